@@ -1,0 +1,1 @@
+"""npuc: a neural-network compiler on xDSL."""

@@ -1,0 +1,1 @@
+"""The three levels of IR: `graph`, `loop` and `npu`."""

@@ -1,0 +1,32 @@
+"""The `graph` dialect: tensors in SSA form. One file holds each family of ops."""
+
+from .access import Access, Box, Window
+from .activations import BatchNorm, Elu, Gelu, HardSigmoid, HardSwish, Mish, Selu, Silu
+from .attention import Attention
+from .builder import Builder, Expander, evaluate
+from .constants import Constant, Range, Sizes, array_of, compact
+from .convolution import Conv, Convolution, ConvTranspose
+from .elementwise import (
+    Abs, Add, And, Binary, Cast, Ceil, Clamp, Cos, Div, Elementwise, Equal, Erf, Exp, Floor,
+    Greater, GreaterOrEqual, IsInf, IsNaN, LeakyRelu, Less, LessOrEqual, Log, Max, Min, Mod, Mul,
+    Neg, Not, Or, Pow, PRelu, Reciprocal, Round, Sigmoid, Sign, Sin, Softplus, Sqrt, Sub, Tanh,
+    Where, Xor,
+)  # fmt: skip
+from .indexing import Gather, GatherElements, GatherND
+from .matmul import Gemm, MatMul
+from .movement import (
+    ChannelShuffle, Concat, DepthToSpace, Expand, Identity, Pad, Reshape, Slice, SpaceToDepth,
+    Tile, Transpose, along, inverse, reshape, slice_axis, transpose,
+)  # fmt: skip
+from .norms import (
+    GroupNorm, InstanceNorm, LayerNorm, LogSoftmax, RmsNorm, Softmax, TrainingBatchNorm,
+)  # fmt: skip
+from .op import OPS, Op, layer_name, named, producer
+from .pooling import AveragePool, MaxPool, Pool, SumPool
+from .reductions import (
+    ArgMax, ArgMin, ArgTopK, CumSum, Reduce, ReduceL2, ReduceMax, ReduceMean, ReduceMin,
+    ReduceProd, ReduceSum, TopK,
+)  # fmt: skip
+from .structure import Fused, Opaque, Yield, body_ops, yielded
+from .types import Array, Encoded, Foreign, Quantized, Tensor, Value, tensor
+from .windows import Windowed

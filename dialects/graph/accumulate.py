@@ -1,0 +1,83 @@
+"""Sums of products as the MAC array takes them: narrow operands, a wide and exact accumulator."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..fields import attribute, integer, require
+from .builder import Builder
+from .elementwise import Add, Cast
+from .op import Op
+from .types import Array, DType, Element, Tensor, Value
+
+_FLOAT32_HOLDS = 2**24
+"""Every integer up to this is a float32, so BLAS sums integers exactly while they stay below."""
+
+
+def accumulator(dtype: DType) -> DType:
+    return np.promote_types(dtype, np.float32 if dtype.kind == "f" else np.int32)
+
+
+class Contraction(Op):
+    """An op on the MAC array. It is a primitive when its result has the accumulator's type.
+
+    On plain integers, `x_zero` and `w_zero` are subtracted from the first two operands.
+    """
+
+    engine = "mac"
+    combine = np.add
+    x_zero = attribute(integer, default=0)
+    w_zero = attribute(integer, default=0)
+
+    def result_element(self, x: Tensor, w: Tensor, *bias: Tensor) -> Element:
+        require(x.dtype.kind != "b", "does not take i1")
+        wide = (
+            self.element is not None and not x.is_encoded and self.element == accumulator(x.dtype)
+        )
+        if wide and not bias and not w.is_encoded and accumulator(w.dtype) == self.element:
+            return accumulator(x.dtype)
+        return self.common_element(x, w, *bias)
+
+    def widened(self, b: Builder, x: Value, w: Value, bias: Value | None = None) -> Value | None:
+        """Decompose into the primitive form, the addition of a shaped bias, and one rounding."""
+        wide, result = accumulator(x.type.dtype), self.result.type.dtype
+        if bias is None and result == wide:
+            return None
+        y = b(type(self), x, w, element=wide, **self.attrs)
+        if bias is not None:
+            y = b(Add, y, bias if bias.type.dtype == wide else b(Cast, bias, element=wide))
+        return y if result == wide else b(Cast, y, element=result)
+
+    def arithmetic(self, x: DType, w: DType, terms: int) -> tuple[DType, int]:
+        """The type in which to multiply, and how many terms it can sum exactly at a time."""
+        if x.kind == "f" or max(x.itemsize, w.itemsize) > 2:
+            return self.result.type.dtype, terms
+        largest = _reach(x, self.x_zero) * _reach(w, self.w_zero)
+        if largest <= 2**16:
+            return np.dtype(np.float32), _FLOAT32_HOLDS // largest
+        return np.dtype(np.float64), 2**53 // largest
+
+    def multiply(self, a: Array, b: Array, chunk: int) -> Array:
+        """`a @ b` in the result's type, summing `chunk` terms at a time."""
+        dtype = self.result.type.dtype
+        if a.shape[-1] <= chunk:
+            return np.matmul(a, b).astype(dtype, copy=False)
+        total = np.matmul(a[..., :chunk], b[..., :chunk, :]).astype(dtype)
+        for k in range(chunk, a.shape[-1], chunk):
+            total += np.matmul(a[..., k : k + chunk], b[..., k : k + chunk, :]).astype(dtype)
+        return total
+
+
+def _reach(dtype: DType, zero: int) -> int:
+    bits = 8 * dtype.itemsize
+    low = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
+    return max(abs(low - zero), abs(low + 2**bits - 1 - zero))
+
+
+def centred(array: Array, zero: int, dtype: DType) -> Array:
+    """`array - zero` in `dtype`."""
+    if not zero:
+        return array.astype(dtype, copy=False)
+    wide = array.astype(dtype)
+    wide -= zero
+    return wide

@@ -1,0 +1,244 @@
+"""Primitive elementwise ops. Operands broadcast as in NumPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..fields import attribute, flag, number, real, require
+from .access import Access, broadcasting
+from .op import Op
+from .types import Array, Encoded, Tensor, broadcast_dims, element_text, tensor
+
+FLOATS, NUMBERS, BOOLS, ANY = "f", "fiu", "b", "fiub"
+
+
+class Elementwise(Op):
+    """An op that needs only `evaluate`, or `decompose`: its type and tiling follow."""
+
+    is_elementwise = True
+    kinds: ClassVar[str] = FLOATS
+    """The NumPy kinds of element that it takes. A quantised type counts as a float."""
+
+    def infer(self, *operands: Any, **_: Any) -> Tensor:
+        element = self.common_element(*operands)
+        kind = "f" if isinstance(element, Encoded) else element.kind
+        if kind not in self.kinds:
+            require(False, f"does not take {element_text(element)}")
+        return tensor(element, broadcast_dims(*(operand.dims for operand in operands)))
+
+    def reads(self) -> Sequence[Access]:
+        return [broadcasting(value.type.dims, self.result.type.dims) for value in self.inputs]
+
+    def permuted(self, perm: Sequence[int]) -> dict[str, Any] | None:
+        return {}
+
+
+class Binary(Elementwise):
+    arity = 2
+    kinds = NUMBERS
+
+
+class Predicate(Elementwise):
+    """An elementwise op with a boolean result."""
+
+    arity = 2
+    kinds = NUMBERS
+
+    def infer(self, *operands: Tensor) -> Tensor:
+        return tensor(np.bool_, super().infer(*operands).dims)
+
+
+def _row(
+    base: type[Elementwise], name: str, onnx: str, function: Callable[..., Any], **members: Any
+) -> type[Elementwise]:
+    """Define an op that has no attributes."""
+    members |= {"name": f"graph.{name}", "onnx": onnx, "evaluate": staticmethod(function)}
+    return type(onnx, (base,), members | {"__module__": __name__})
+
+
+def _divide(a: Array, b: Array) -> Array:
+    """Integers divide towards zero."""
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _sigmoid(x: Array) -> Array:
+    y = np.negative(x, out=..., dtype=np.promote_types(x.dtype, np.float32))
+    np.exp(y, out=y)
+    y += 1
+    return np.divide(1, y, out=y).astype(x.dtype, copy=False)
+
+
+# A minimax fit of atanh(erf(x)) / x in x * x; erf is then within 6e-8.
+_ERF = (
+    1.5896008e-7,
+    -5.9856884e-6,
+    8.9712575e-5,
+    -6.2571955e-4,
+    -1.8438372e-4,
+    0.10276548,
+    1.1283797,
+)
+
+
+def _erf(x: Array) -> Array:
+    if x.dtype == np.float64:
+        return np.vectorize(math.erf, otypes=[np.float64])(x)
+    wide = x.astype(np.float32, copy=False)
+    square = np.square(wide)
+    y = np.multiply(square, _ERF[0], out=...)
+    for coefficient in _ERF[1:-1]:
+        y += coefficient
+        y *= square
+    y += _ERF[-1]
+    y *= wide
+    return np.tanh(y, out=y).astype(x.dtype, copy=False)
+
+
+Abs = _row(Elementwise, "abs", "Abs", np.abs, kinds=NUMBERS)
+Neg = _row(Elementwise, "neg", "Neg", np.negative, kinds=NUMBERS)
+Sign = _row(Elementwise, "sign", "Sign", np.sign, kinds=NUMBERS)
+Ceil = _row(Elementwise, "ceil", "Ceil", np.ceil)
+Floor = _row(Elementwise, "floor", "Floor", np.floor)
+Round = _row(Elementwise, "round", "Round", np.rint)
+Exp = _row(Elementwise, "exp", "Exp", np.exp)
+Log = _row(Elementwise, "log", "Log", np.log)
+Sqrt = _row(Elementwise, "sqrt", "Sqrt", np.sqrt)
+Reciprocal = _row(Elementwise, "reciprocal", "Reciprocal", np.reciprocal)
+Sin = _row(Elementwise, "sin", "Sin", np.sin)
+Cos = _row(Elementwise, "cos", "Cos", np.cos)
+Tanh = _row(Elementwise, "tanh", "Tanh", np.tanh)
+Erf = _row(Elementwise, "erf", "Erf", _erf)
+Sigmoid = _row(Elementwise, "sigmoid", "Sigmoid", _sigmoid)
+Softplus = _row(Elementwise, "softplus", "Softplus", lambda x: np.logaddexp(x, 0))
+Not = _row(Elementwise, "not", "Not", np.logical_not, kinds=BOOLS)
+
+Add = _row(Binary, "add", "Add", np.add, commutative=True)
+Sub = _row(Binary, "sub", "Sub", np.subtract)
+Mul = _row(Binary, "mul", "Mul", np.multiply, commutative=True)
+Div = _row(Binary, "div", "Div", _divide)
+Min = _row(Binary, "min", "Min", np.minimum, commutative=True)
+Max = _row(Binary, "max", "Max", np.maximum, commutative=True)
+PRelu = _row(Binary, "prelu", "PRelu", lambda x, slope: np.maximum(x, 0) + np.minimum(x, 0) * slope)
+And = _row(Binary, "and", "And", np.logical_and, kinds=BOOLS, commutative=True)
+Or = _row(Binary, "or", "Or", np.logical_or, kinds=BOOLS, commutative=True)
+Xor = _row(Binary, "xor", "Xor", np.logical_xor, kinds=BOOLS, commutative=True)
+
+Equal = _row(Predicate, "equal", "Equal", np.equal, kinds=ANY, commutative=True)
+Less = _row(Predicate, "less", "Less", np.less)
+LessOrEqual = _row(Predicate, "less_or_equal", "LessOrEqual", np.less_equal)
+Greater = _row(Predicate, "greater", "Greater", np.greater)
+GreaterOrEqual = _row(Predicate, "greater_or_equal", "GreaterOrEqual", np.greater_equal)
+IsNaN = _row(Predicate, "is_nan", "IsNaN", np.isnan, arity=1, kinds=FLOATS)
+
+
+class IsInf(Predicate):
+    """Whether an element is one of the chosen infinities."""
+
+    name = "graph.is_inf"
+    onnx = "IsInf"
+    arity = 1
+    kinds = FLOATS
+    detect_negative = attribute(flag, default=True)
+    detect_positive = attribute(flag, default=True)
+
+    def evaluate(self, x: Array) -> Array:
+        return (x == np.inf) & self.detect_positive | (x == -np.inf) & self.detect_negative
+
+
+class Mod(Binary):
+    """The remainder, with the divisor's sign, or with the dividend's if `fmod` is set."""
+
+    name = "graph.mod"
+    onnx = "Mod"
+    fmod = attribute(flag, default=False)
+
+    def evaluate(self, a: Array, b: Array) -> Array:
+        return np.fmod(a, b) if self.fmod else np.mod(a, b)
+
+
+class Pow(Binary):
+    """A power. The exponent may have another element type than the base."""
+
+    name = "graph.pow"
+    onnx = "Pow"
+
+    def infer(self, base: Tensor, exponent: Tensor) -> Tensor:
+        return super().infer(base, base.with_dims(exponent.dims))
+
+    def evaluate(self, base: Array, exponent: Array) -> Array:
+        if base.dtype.kind == "f" and exponent.size == 1 and exponent.item() in (2, 3):
+            base = base.reshape(np.broadcast_shapes(base.shape, exponent.shape))
+            return base * base if exponent.item() == 2 else base * base * base
+        if base.dtype.kind != "f" and exponent.dtype.kind != "f" and (exponent < 0).any():
+            exponent = exponent.astype(np.float64)  # NumPy refuses negative integer powers
+        return np.power(base, exponent).astype(base.dtype, copy=False)
+
+
+class Clamp(Elementwise):
+    """`min(max(x, min), max)`: Relu, Relu6 and Clip. The bounds are real values."""
+
+    name = "graph.clamp"
+    kinds = NUMBERS
+    min = attribute(number, default=-math.inf)
+    max = attribute(number, default=math.inf)
+
+    def infer(self, *operands: Tensor) -> Tensor:
+        require(self.min <= self.max, f"has min {self.min} and max {self.max}")
+        return super().infer(*operands)
+
+    def evaluate(self, x: Array) -> Array:
+        low, high = self.min, self.max
+        if x.dtype.kind != "f":
+            limits = np.iinfo(x.dtype)
+            low, high = (int(min(max(end, limits.min), limits.max)) for end in (low, high))
+        if high == math.inf:
+            return np.maximum(x, low)
+        return x.clip(low, high)
+
+
+class LeakyRelu(Elementwise):
+    """`x` where it is not negative, else `alpha * x`."""
+
+    name = "graph.leaky_relu"
+    onnx = "LeakyRelu"
+    alpha = attribute(real, default=float(np.float32(0.01)))
+
+    def evaluate(self, x: Array) -> Array:
+        scaled = x * self.alpha
+        return np.maximum(x, scaled) if 0 < self.alpha <= 1 else np.where(x < 0, scaled, x)
+
+
+class Where(Elementwise):
+    """The second operand where the first is true, else the third."""
+
+    name = "graph.where"
+    onnx = "Where"
+    arity = 3
+    kinds = ANY
+
+    def infer(self, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        require(condition.dtype == np.bool_, "the condition must be i1")
+        return super().infer(a, b, a.with_dims(condition.dims))
+
+    def evaluate(self, condition: Array, a: Array, b: Array) -> Array:
+        return np.where(condition, a, b)
+
+
+class Cast(Elementwise):
+    """Convert to the result's element type. Floats become integers by truncation."""
+
+    name = "graph.cast"
+    sets_element = True
+
+    def infer(self, x: Tensor) -> Tensor:
+        require(self.element is not None, "needs an element type")
+        result = tensor(self.element, x.dims)
+        require(not (x.quantization or result.quantization), "does not take quantised types")
+        return result
+
+    def evaluate(self, x: Array) -> Array:
+        return x.astype(self.result.type.dtype, copy=False)

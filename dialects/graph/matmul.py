@@ -1,0 +1,90 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..fields import attribute, flag, real, require
+from ..symbolic import Dims
+from .access import Access, Window, broadcasting
+from .accumulate import Contraction, accumulator, centred
+from .builder import Builder
+from .elementwise import Add, Cast, Mul
+from .movement import Transpose
+from .op import Op
+from .types import Array, Tensor, Value, broadcast_dims, may_equal, tensor
+
+
+class MatMul(Contraction):
+    """NumPy's matrix product: batch axes broadcast, and either operand may be a vector."""
+
+    name = "graph.matmul"
+    arity = 2
+
+    def infer(self, a: Tensor, b: Tensor) -> Tensor:
+        require(a.rank and b.rank, "does not take scalars")
+        inner = b.dims[-min(b.rank, 2)]
+        require(may_equal(a.dims[-1], inner), f"cannot multiply {list(a.dims)} by {list(b.dims)}")
+        columns = b.dims[-1:] if b.rank > 1 else ()
+        shape = (*broadcast_dims(a.dims[:-2], b.dims[:-2]), *a.dims[-2:-1], *columns)
+        return tensor(self.result_element(a, b), shape)
+
+    def decompose(self, b: Builder, x: Value, w: Value) -> Value | None:
+        return self.widened(b, x, w)
+
+    def reduction(self) -> Dims:
+        return self.x.type.dims[-1:]
+
+    def reads(self) -> Sequence[Access]:
+        a, b = (value.type for value in self.inputs)
+        rank = self.result.type.rank
+        batch = self.result.type.dims[: rank - (a.rank > 1) - (b.rank > 1)]
+        rows = (Window(len(batch)),) * (a.rank > 1)
+        columns = (Window(rank - 1),) * (b.rank > 1)
+        return [
+            (*broadcasting(a.dims[:-2], batch), *rows, Window(rank)),
+            (*broadcasting(b.dims[:-2], batch), Window(rank), *columns),
+        ]
+
+    def evaluate(self, a: Array, b: Array) -> Array:
+        dtype, chunk = self.arithmetic(a.dtype, b.dtype, a.shape[-1])
+        a, b = centred(a, self.x_zero, dtype), centred(b, self.w_zero, dtype)
+        if b.ndim == 1:
+            return self.multiply(a, b[:, None], chunk)[..., 0]
+        if b.ndim == 2 and a.ndim > 2 and a.size:  # one BLAS call, not one for each batch
+            rows = a.reshape(-1, a.shape[-1])
+            return self.multiply(rows, b, chunk).reshape(*a.shape[:-1], b.shape[1])
+        return self.multiply(a, b, chunk)
+
+
+class Gemm(Op):
+    """`alpha * a @ b + beta * c` on matrices, each perhaps transposed. `c` broadcasts."""
+
+    name = "graph.gemm"
+    arity = (2, 3)
+    engine = "mac"
+    alpha = attribute(real, default=1.0)
+    beta = attribute(real, default=1.0)
+    trans_a = attribute(flag, default=False)
+    trans_b = attribute(flag, default=False)
+
+    def infer(self, a: Tensor, b: Tensor, *c: Tensor) -> Tensor:
+        require(a.rank == b.rank == 2, "takes matrices")
+        rows, inner = a.dims[::-1] if self.trans_a else a.dims
+        other, columns = b.dims[::-1] if self.trans_b else b.dims
+        require(may_equal(inner, other), f"cannot multiply {[rows, inner]} by {[other, columns]}")
+        joint = broadcast_dims((rows, columns), *(bias.dims for bias in c))
+        fits = len(joint) == 2 and all(map(may_equal, joint, (rows, columns)))
+        require(fits, "the bias must broadcast to the product")
+        return tensor(self.common_element(a, b, *c), (rows, columns))
+
+    def decompose(self, b: Builder, x: Value, w: Value, c: Value | None = None) -> Value:
+        narrow, wide = x.type.dtype, accumulator(x.type.dtype)
+        x = b(Transpose, x, perm=(1, 0)) if self.trans_a else x
+        w = b(Transpose, w, perm=(1, 0)) if self.trans_b else w
+        y = b(MatMul, x, w, element=wide)
+        y = y if self.alpha == 1 else b(Mul, y, self.alpha)
+        if c is not None and self.beta != 0:
+            c = c if narrow == wide else b(Cast, c, element=wide)
+            y = b(Add, y, c if self.beta == 1 else b(Mul, c, self.beta))
+        return y if narrow == wide else b(Cast, y, element=narrow)

@@ -1,0 +1,274 @@
+"""The base of every graph op. An op is written once; every stage derives its work from that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from ..fields import (
+    FieldOp,
+    Invalid,
+    attribute,
+    one_of,
+    parse_operand,
+    parse_operands,
+    print_operands,
+    require,
+)
+from ..symbolic import Dims, is_anonymous
+from ..syntax import Literal
+from .access import Access, Box
+from .types import Array, Element, Encoded, Tensor, Value, as_element, element_text, tensor
+
+if TYPE_CHECKING:
+    from .builder import Builder
+
+OPS: dict[str, type[Op]] = {}
+"""Every graph op by name. Defining a subclass of `Op` with a `name` enters it."""
+
+MANY = 2**31
+_PREDICATED = "predicated"
+
+
+class Op(FieldOp):
+    """`%y = graph.name %a, %b {key = value} if %predicate : type`
+
+    A primitive gives `infer` and `evaluate`, and `reads` if it can be tiled. A composite gives
+    `infer` and `decompose`. An op may be a composite in some forms and a primitive in others.
+    """
+
+    arity: ClassVar[int | tuple[int, int]] = 1
+    """How many operands it takes, or the least and the most."""
+    onnx: ClassVar[str | None] = None
+    """The ONNX op, as `Name` or `domain::Name`, that has the same operands and attributes."""
+    engine: ClassVar[str] = "vector"
+    """The NPU engine that runs it: `mac`, `vector` or `dma`."""
+    commutative: ClassVar[bool] = False
+    is_pure: ClassVar[bool] = True
+    """Whether equal operands give equal results, so that it may be folded or merged."""
+    is_elementwise: ClassVar[bool] = False
+    """Whether each result element depends on one element of each operand."""
+    is_view: ClassVar[bool] = False
+    """Whether it only rearranges elements in a pattern that its attributes fix."""
+    is_spatial: ClassVar[bool] = False
+    """Whether its first operand and result are laid out as batch, channel, then image axes."""
+    sets_element: ClassVar[bool] = False
+    """Whether its purpose is to give the result another element type."""
+    widens: ClassVar[bool] = False
+    """Whether a composite computes in float32 when it is given float16."""
+    combine: ClassVar[np.ufunc | None] = None
+    """How partial results over parts of `reduction` are joined."""
+
+    rounding = attribute(one_of("even", "single", "double"), default="even")
+    """For quantised types: ONNX's float arithmetic, or one of TFLite's fixed-point roundings."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            require(cls.name not in OPS, f"an op named {cls.name} exists already")
+            OPS[cls.name] = cls
+
+    # What an op defines.
+
+    def infer(self, *operands: Any, **_: Any) -> Tensor | Sequence[Tensor]:
+        """Give the result types for these operand types, or raise `Invalid`."""
+        raise NotImplementedError
+
+    def evaluate(self, *operands: Any, **_: Any) -> Any:
+        """Compute a primitive's result from NumPy arrays, without changing them."""
+        raise NotImplementedError(f"{self.name} has neither `evaluate` nor `decompose`")
+
+    def decompose(self, b: Builder, *operands: Any, **_: Any) -> Value | Sequence[Value] | None:
+        """Build the same results from simpler ops, or give None if this is a primitive."""
+        return None
+
+    def reads(self) -> Sequence[Access]:
+        """What a box of the result reads of each operand; by default, all of it."""
+        return [(None,) * value.type.rank for value in self.inputs]
+
+    def reduction(self) -> Dims:
+        """The sizes of the axes that `combine` can join over. `reads` numbers them last."""
+        return ()
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        """Give the function that computes `box` of the result from those boxes of the operands."""
+        return self.evaluate
+
+    def work(self) -> int:
+        """Operations for each point of the op's axes; multiply-accumulates on the MAC array."""
+        return 1
+
+    def permuted(self, perm: Sequence[int]) -> dict[str, Any] | None:
+        """The attributes with which `op(transpose(x, perm))` is `transpose(op(x), perm)`."""
+        return None
+
+    # What every op has.
+
+    @classmethod
+    def build(
+        cls,
+        inputs: Sequence[SSAValue[Any]],
+        attrs: dict[str, Any],
+        *,
+        element: Any = None,
+        predicate: SSAValue[Any] | None = None,
+        types: Sequence[Attribute] | None = None,
+    ) -> Self:
+        """Make a detached op. `element` chooses the result's element type where the op lets it."""
+        op = cls.create(properties=cls.convert(attrs))
+        # Operands are read before they are linked, so a refused op leaves no use behind.
+        op._operands = SSAValues(inputs)
+        op._element = None if element is None else as_element(element)
+        result_types = op.result_types_for(types)
+        op._operands = SSAValues()
+        op.operands = inputs
+        op.results = SSAValues([OpResult(t, op, i) for i, t in enumerate(result_types)])
+        if predicate is not None:
+            op.predicate = predicate
+        return op
+
+    _element: Element | None = None
+
+    @property
+    def element(self) -> Element | None:
+        """The element type asked of the result, for `infer` to use."""
+        return self.result.type.element if self.results else self._element
+
+    def result_types_for(self, declared: Sequence[Any] | None) -> Sequence[Attribute]:
+        """Infer the result types, and reconcile them with those that the user wrote."""
+        inputs = self.inputs
+        least, most = (self.arity, self.arity) if isinstance(self.arity, int) else self.arity
+        if not least <= len(inputs) <= most:
+            wanted = least if least == most else f"{least} or more" if most == MANY else None
+            raise Invalid(f"takes {wanted or f'{least} to {most}'} operands, not {len(inputs)}")
+        types = [value.type for value in inputs]
+        for known in (*types, *(declared or ())):
+            if not isinstance(known, Tensor):  # pyright: ignore[reportUnnecessaryIsInstance]
+                raise Invalid(f"works on ranked tensors, not {known}")
+        if declared and not self.results:
+            self._element = declared[0].element
+        inferred = self.infer(*types)
+        inferred = [inferred] if isinstance(inferred, Tensor) else inferred
+        if declared is None:
+            return inferred
+        require(
+            len(declared) == len(inferred), f"has {len(inferred)} result(s), not {len(declared)}"
+        )
+        return list(map(_reconcile, declared, inferred))
+
+    def common_element(self, *operands: Tensor) -> Element:
+        """The one element type of `operands`. On quantised types the result may have its own."""
+        first = operands[0]
+        if first.is_encoded and all(operand.quantization for operand in operands):
+            return self.element if isinstance(self.element, Encoded) else first.element
+        for operand in operands:
+            if operand.is_encoded or operand.dtype != first.dtype:
+                listed = ", ".join(element_text(operand.element) for operand in operands)
+                raise Invalid(f"operands must have one element type, not {listed}")
+        return first.element
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        """The operands, without the predicate."""
+        operands: Any = self._operands
+        return operands[:-1] if _PREDICATED in self.properties else operands
+
+    @property
+    def x(self) -> Value:
+        """The first operand."""
+        return self._operands[0]  # pyright: ignore[reportReturnType]
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]  # pyright: ignore[reportReturnType]
+
+    @property
+    def predicate(self) -> Value | None:
+        """A hint that the result is not needed where it is false. Ignoring it is always right."""
+        return self._operands[-1] if _PREDICATED in self.properties else None  # pyright: ignore[reportReturnType]
+
+    @predicate.setter
+    def predicate(self, value: SSAValue[Any] | None) -> None:
+        inputs = self.inputs
+        self.properties.pop(_PREDICATED, None)
+        self.operands = inputs if value is None else (*inputs, value)
+        if value is not None:
+            self.properties[_PREDICATED] = Literal(True)
+
+    @property
+    def is_quantized(self) -> bool:
+        values: Any = (*self.inputs, *self.results)
+        return any(getattr(value.type, "is_encoded", False) for value in values)
+
+    def verify_(self) -> None:
+        require(
+            not self.attributes, f"has the unknown attribute '{min(self.attributes, default='')}'"
+        )
+        self.result_types_for(self.result_types)
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.inputs)
+        self.print_attrs(printer)
+        self.print_tail(printer)
+
+    def print_tail(self, printer: Printer) -> None:
+        if self.predicate is not None:
+            printer.print_string(" if ")
+            printer.print_ssa_value(self.predicate)
+        printer.print_string(" : ")
+        printer.print_list(self.result_types, printer.print_attribute)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        inputs, attrs = parse_operands(parser), cls.parse_attrs(parser)
+        predicate, types = cls.parse_tail(parser)
+        return cls.build(inputs, attrs, predicate=predicate, types=types)
+
+    @staticmethod
+    def parse_tail(parser: Parser) -> tuple[SSAValue[Any] | None, list[Any]]:
+        predicate = parse_operand(parser) if parser.parse_optional_keyword("if") else None
+        parser.parse_punctuation(":", " before the result type")
+        return predicate, parser.parse_comma_separated_list(
+            parser.Delimiter.NONE, parser.parse_type
+        )
+
+
+def _reconcile(declared: Tensor, inferred: Tensor) -> Tensor:
+    if declared is inferred:
+        return declared
+    if not declared.admits(inferred):
+        raise Invalid(f"the result type is {inferred}, not {declared}")
+    pairs = zip(declared.dims, inferred.dims, strict=True)
+    dims = [found if is_anonymous(given) else given for given, found in pairs]
+    return tensor(declared.element, dims, declared.alignment)
+
+
+def check_axis(axis: int, rank: int) -> None:
+    require(0 <= axis < rank, f"axis {axis} is out of range for rank {rank}")
+
+
+OpT = TypeVar("OpT", bound=Operation)
+
+
+def producer(value: SSAValue[Any], kind: type[OpT]) -> OpT | None:
+    """The op that makes `value`, if it is of this kind."""
+    owner = value.owner
+    return owner if isinstance(owner, kind) else None
+
+
+def named(layer: str) -> NameLoc:
+    """The location that carries a layer's name in the user's model."""
+    return NameLoc(StringAttr(layer), NoneAttr())
+
+
+def layer_name(op: Operation) -> str:
+    """The user's name for an op: its layer, else its result in IR text, else its kind."""
+    if isinstance(op.location, NameLoc):
+        return op.location.desc.data
+    return next((result.name_hint for result in op.results if result.name_hint), op.name)

@@ -1,0 +1,169 @@
+"""Ops that stand for other ops: a fused kernel, and an op that only its own format knows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from xdsl.ir import Attribute, Block, OpTraits, Region, SSAValue
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
+
+from ..fields import (
+    FieldOp,
+    attribute,
+    blob,
+    list_of,
+    parse_operand,
+    parse_operands,
+    print_operands,
+    require,
+    text,
+)
+from .builder import Builder, Expander
+from .op import Op
+from .types import Value
+
+
+class Yield(FieldOp):
+    """Ends a region, and gives its results."""
+
+    name = "graph.yield"
+    traits = OpTraits(lambda: (IsTerminator(),))
+
+    def print(self, printer: Printer) -> None:
+        print_operands(printer, self.operands)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.create(operands=parse_operands(parser))
+
+
+def body_ops(block: Block) -> list[Op]:
+    return [op for op in block.ops if isinstance(op, Op)]
+
+
+def yielded(block: Block) -> Sequence[Value]:
+    """The operands of a block's terminator."""
+    last: Any = block.last_op
+    return tuple(last.operands)
+
+
+def print_body(printer: Printer, operands: Sequence[SSAValue], body: Region) -> None:
+    """Print `(%inner = %outer, ...) { ... }`."""
+    printer.print_string("(")
+    for position, (inner, outer) in enumerate(zip(body.block.args, operands, strict=True)):
+        printer.print_string(", " * bool(position))
+        printer.print_ssa_value(inner)
+        printer.print_string(" = ")
+        printer.print_ssa_value(outer)
+    printer.print_string(") ")
+    printer.print_region(body, print_entry_block_args=False)
+
+
+def parse_body(parser: Parser) -> tuple[list[SSAValue[Any]], Region]:
+    """Read what `print_body` prints. The region sees only its own arguments."""
+
+    def binding() -> tuple[Any, SSAValue[Any]]:
+        inner = parser.parse_argument(expect_type=False)
+        parser.parse_punctuation("=")
+        outer = parse_operand(parser)
+        return inner.resolve(outer.type), outer
+
+    bindings = parser.parse_comma_separated_list(parser.Delimiter.PAREN, binding)
+    outside, parser.ssa_values = parser.ssa_values, {}
+    body = parser.parse_region([inner for inner, _ in bindings])
+    parser.ssa_values = outside
+    return [outer for _, outer in bindings], body
+
+
+def verify_body(operands: Sequence[SSAValue[Any]], regions: Sequence[Region]) -> None:
+    require(len(regions) == 1 and len(regions[0].blocks) == 1, "needs one region of one block")
+    block = regions[0].block
+    require(isinstance(block.last_op, Yield), "its region must end in graph.yield")
+    require(len(operands) == len(block.args), "needs one operand for each argument")
+    for outer, inner in zip(operands, block.args, strict=True):
+        require(outer.type.admits(inner.type), f"passes {outer.type} for {inner.type}")
+    for op in block.ops:
+        allowed = isinstance(op, Op | Yield) and not isinstance(op, Fused | Opaque)
+        require(allowed, f"cannot hold {op.name}")
+
+
+class Fused(Op):
+    """One kernel: at most one anchor, with its elementwise and layout neighbours.
+
+    The label is for people and tests; nothing depends on it.
+    """
+
+    name = "graph.fused"
+    label = attribute(text)
+
+    @classmethod
+    def around(cls, inputs: Sequence[SSAValue[Any]], block: Block, label: str) -> Self:
+        return cls.create(
+            operands=inputs,
+            result_types=[value.type for value in yielded(block)],
+            properties=cls.convert({"label": label}),
+            regions=[Region(block)],
+        )
+
+    @property
+    def body(self) -> Block:
+        return self.regions[0].block
+
+    @property
+    def is_quantized(self) -> bool:
+        return False  # its body says what quantised operands mean
+
+    def decompose(self, b: Builder, *operands: Value) -> Sequence[Value]:
+        values: dict[Any, Value] = dict(zip(self.body.args, operands, strict=True))
+        for op in body_ops(self.body):
+            inputs = [values[value] for value in op.inputs]
+            b.location = op.location
+            results = b.expand(op, inputs) if isinstance(b, Expander) else b.many_like(op, *inputs)
+            values.update(zip(op.results, results, strict=True))
+        return [values[value] for value in yielded(self.body)]
+
+    def verify_(self) -> None:
+        verify_body(self.inputs, self.regions)
+        types = [value.type for value in yielded(self.body)]
+        require(types == list(self.result_types), "yields other types than it returns")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_string_literal(self.label)
+        printer.print_string(" ")
+        print_body(printer, self.inputs, self.regions[0])
+        self.print_tail(printer)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties = cls.convert({"label": parser.parse_str_literal(" as the label")})
+        inputs, body = parse_body(parser)
+        predicate, types = cls.parse_tail(parser)
+        op = cls.create(operands=inputs, result_types=types, properties=properties, regions=[body])
+        op.predicate = predicate
+        return op
+
+
+class Opaque(Op):
+    """An ONNX node that npuc does not know, or not in this form. It runs on the host.
+
+    `node` is the serialised node. Operand `i` is the value that the node, or a graph inside
+    it, calls `names[i]`. No rule rewrites or folds it.
+    """
+
+    name = "graph.opaque"
+    is_pure = False
+    kind = attribute(text)
+    node = attribute(blob)
+    names = attribute(list_of(text), default=())
+
+    @property
+    def is_quantized(self) -> bool:
+        return False
+
+    def result_types_for(self, declared: Sequence[Any] | None) -> Sequence[Attribute]:
+        require(len(self.names) == len(self.inputs), "needs one name for each operand")
+        return declared or ()

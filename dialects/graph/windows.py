@@ -1,0 +1,150 @@
+"""What convolutions and pools share: a window that slides over a padded image."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..fields import attribute, integers, require
+from ..symbolic import Dim, Dims
+from .access import Access, Box, Window
+from .op import Op
+from .types import Array, DType, Tensor
+
+Margins = tuple[tuple[int, int], ...]
+"""The padding before and after each image axis. A negative amount crops."""
+
+
+class Sliding(NamedTuple):
+    """How a window moves along one image axis."""
+
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+
+    @property
+    def extent(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+
+class Windowed(Op):
+    """An op on `[batch, channels, *image]`. `pads` lists every axis's start, then every end.
+
+    A subclass gives `kernel_shape` and `slide`.
+    """
+
+    is_spatial = True
+    strides = attribute(integers, default=())
+    dilations = attribute(integers, default=())
+    pads = attribute(integers, default=())
+
+    @classmethod
+    def convert(cls, values: dict[str, Any]) -> dict[str, Any]:
+        neutral = {"strides": {1}, "dilations": {1}, "pads": {0}}
+        kept = {
+            k: v for k, v in values.items() if k not in neutral or set(integers(v)) != neutral[k]
+        }
+        return super().convert(kept)
+
+    @property
+    def kernel_shape(self) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    @property
+    def slidings(self) -> list[Sliding]:
+        kernel = self.kernel_shape
+        rank, ones = len(kernel), (1,) * len(kernel)
+        pads = self.pads or (0,) * 2 * rank
+        lists = kernel, self.strides or ones, self.dilations or ones, pads[:rank], pads[rank:]
+        require(all(len(values) == rank for values in lists), "needs one entry for each image axis")
+        return list(map(Sliding, *lists))
+
+    def checked_slidings(self, x: Tensor) -> list[Sliding]:
+        slidings = self.slidings
+        require(
+            slidings and x.rank == len(slidings) + 2, "the kernel does not match the input's rank"
+        )
+        require(
+            all(min(s[:3]) > 0 for s in slidings), "sizes, strides and dilations must be positive"
+        )
+        return slidings
+
+    def image_dims(self, x: Tensor) -> Dims:
+        slidings = self.checked_slidings(x)
+        require(min(self.pads, default=0) >= 0, "pads must not be negative")
+        return tuple(map(self.positions, x.dims[2:], slidings))
+
+    def positions(self, size: Dim, s: Sliding) -> Dim:
+        """How many windows lie along an axis."""
+        return (size + s.before + s.after - s.extent) // s.stride + 1
+
+    def image_access(self) -> Access:
+        return tuple(
+            Window(a, s.stride, -s.before, s.extent) for a, s in enumerate(self.slidings, 2)
+        )
+
+    def slide(
+        self, slidings: Sequence[Sliding], margins: Margins, *operands: Any, **_: Any
+    ) -> Array:
+        """Compute every window of the first operand once it has these margins."""
+        raise NotImplementedError
+
+    def evaluate(self, *operands: Array) -> Array:
+        image = operands[0].shape[2:]
+        box = tuple((0, size) for size in map(self.positions, image, self.slidings))
+        whole = ((0, 0), (0, 0), *((0, size) for size in image))
+        return self.tile(((0, 0), (0, 0), *box), [whole])(*operands)
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        slidings = self.slidings
+        margins = tuple(map(self.margins, slidings, box[2:], operand_boxes[0][2:]))
+        return partial(self.slide, slidings, margins)
+
+    def margins(self, s: Sliding, made: tuple[int, int], held: tuple[int, int]) -> tuple[int, int]:
+        first = made[0] * s.stride - s.before
+        return held[0] - first, first + (made[1] - made[0] - 1) * s.stride + s.extent - held[1]
+
+
+def channels_last(x: Array) -> Array:
+    return x.transpose(0, *range(2, x.ndim), 1)
+
+
+def channels_first(x: Array) -> Array:
+    return x.transpose(0, -1, *range(1, x.ndim - 1))
+
+
+def padded(x: Array, margins: Margins, fill: Any, dtype: DType) -> Array:
+    """A contiguous, channels-last copy of `x` with its margins."""
+    x = channels_last(x)
+    if not any(map(any, margins)):
+        return np.ascontiguousarray(x, dtype)
+    shape, source, target, borders = [x.shape[0]], [slice(None)], [slice(None)], list[Any]()
+    for size, (before, after) in zip(x.shape[1:], margins, strict=False):
+        start, kept = max(before, 0), max(size + min(before, 0) + min(after, 0), 0)
+        outer = (slice(None),) * len(shape)
+        borders += [(*outer, slice(start))] * (before > 0)
+        borders += [(*outer, slice(start + kept, None))] * (after > 0)
+        shape.append(size + before + after)
+        source.append(slice(start - before, start - before + kept))
+        target.append(slice(start, start + kept))
+    image = np.empty((*shape, x.shape[-1]), dtype)
+    image[tuple(target)] = x[tuple(source)]
+    for border in borders:
+        image[border] = fill
+    return image
+
+
+def windows(image: Array, slidings: Sequence[Sliding]) -> Array:
+    """View a contiguous `[batch, *image, channels]` as `[batch, *positions, *kernel, channels]`."""
+    axes = list(zip(image.shape[1:], image.strides[1:], slidings, strict=False))
+    positions = [max((size - s.extent) // s.stride + 1, 0) for size, _, s in axes]
+    shape = (image.shape[0], *positions, *[s.kernel for s in slidings], image.shape[-1])
+    if not image.size:
+        return np.zeros(shape, image.dtype)
+    moves = [step * s.stride for _, step, s in axes] + [step * s.dilation for _, step, s in axes]
+    return np.ndarray(shape, image.dtype, image, 0, (image.strides[0], *moves, image.itemsize))

@@ -1,0 +1,114 @@
+"""A model as a module: its entry function, the names at its interface, and verification."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FileLineColLoc, ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ..errors import NpucError
+from .fields import FieldOp, Invalid, require
+from .graph.op import layer_name
+from .graph.structure import yielded
+from .graph.types import Tensor
+
+NAME = "graph.name"
+"""The key, among a function's argument and result attributes, of the name that users know."""
+
+
+def new_function(
+    block: Block, input_names: Sequence[str], output_names: Sequence[str], name: str = "main"
+) -> FuncOp:
+    """Wrap a block that ends in `func.return`."""
+
+    def attributes(names: Sequence[str]) -> ArrayAttr[DictionaryAttr]:
+        return ArrayAttr([DictionaryAttr({NAME: StringAttr(name)}) for name in names])
+
+    signature = [arg.type for arg in block.args], [value.type for value in yielded(block)]
+    return FuncOp(
+        name,
+        signature,
+        Region(block),
+        arg_attrs=attributes(input_names) if input_names else None,
+        res_attrs=attributes(output_names) if output_names else None,
+    )
+
+
+def functions(module: ModuleOp) -> Iterator[FuncOp]:
+    return (op for op in module.ops if isinstance(op, FuncOp) and op.body.blocks)
+
+
+def entry(module: ModuleOp) -> FuncOp:
+    """The function that is the model: `@main`, or else the first."""
+    found = list(functions(module))
+    if not found:
+        raise NpucError("the module holds no function")
+    return next((function for function in found if function.sym_name.data == "main"), found[0])
+
+
+def _names(attributes: Any, fallbacks: Sequence[str]) -> list[str]:
+    given = [entries.data.get(NAME) for entries in attributes or ()] + [None] * len(fallbacks)
+    return [name.data if name else other for name, other in zip(given, fallbacks, strict=False)]
+
+
+def input_names(function: FuncOp) -> list[str]:
+    fallbacks = [arg.name_hint or f"input{arg.index}" for arg in function.args]
+    if len(set(fallbacks)) < len(fallbacks):
+        fallbacks = [f"{name}_{index}" for index, name in enumerate(fallbacks)]
+    return _names(function.arg_attrs, fallbacks)
+
+
+def output_names(function: FuncOp) -> list[str]:
+    count = len(function.function_type.outputs)
+    return _names(function.res_attrs, [f"output{index}" for index in range(count)])
+
+
+def located(op: Operation, message: object) -> NpucError:
+    """An error that says where `op` is: its place in a file, or its layer."""
+    place: Any = op.location
+    if isinstance(place, FileLineColLoc):
+        where = f"{place.filename.data}:{place.line.data}:{place.column.data}"
+    else:
+        where = f"layer '{layer_name(op)}'"
+    return NpucError(f"{where}: error: '{op.name}' {message}")
+
+
+def verify(module: ModuleOp) -> None:
+    """Check every op, and that each value is defined before its use, which xDSL does not."""
+    _verify_block(module.body.block, set())
+
+
+def _verify_block(block: Block, defined: set[SSAValue]) -> None:
+    local: list[SSAValue] = list(block.args)
+    defined.update(local)
+    for op in block.ops:
+        try:
+            require(defined.issuperset(op.operands), "uses a value before its definition")
+            for region in op.regions:
+                for inner in region.blocks:
+                    _verify_block(inner, defined)
+            if isinstance(op, FieldOp):
+                op.verify_()
+            elif isinstance(op, FuncOp) and op.body.blocks:
+                _verify_function(op)
+        except Invalid as error:
+            raise located(op, error) from None
+        local += op.results
+        defined.update(op.results)
+    defined.difference_update(local)
+
+
+def _verify_function(function: FuncOp) -> None:
+    require(len(function.body.blocks) == 1, "must have one block")
+    block = function.body.block
+    require(isinstance(block.last_op, ReturnOp), "must end in func.return")
+    declared: Any = function.function_type.outputs.data
+    returned = [value.type for value in yielded(block)]
+    require(len(declared) == len(returned), f"returns {len(returned)} values, not {len(declared)}")
+    for wanted, found in zip(declared, returned, strict=True):
+        tensors = isinstance(wanted, Tensor) and type(found) is Tensor
+        same = wanted.admits(found) if tensors else wanted == found
+        require(same, f"returns {found}, not {wanted}")

@@ -1,0 +1,152 @@
+"""How attribute values are written in IR text, for all three dialects."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from xdsl.ir import Attribute, Data
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from .symbolic import FUNCTIONS, Dim, Expr, anonymous, is_anonymous, symbol
+
+_KEYWORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "nan": math.nan}
+
+
+def float_text(value: Any) -> str:
+    """The shortest text that reads back as `value`, in its own precision."""
+    digits, e, exponent = str(value).partition("e")
+    return f"{digits}.0{e}{exponent}" if e and "." not in digits else str(value)
+
+
+def print_value(printer: Printer, value: Any) -> None:
+    if isinstance(value, tuple):
+        printer.print_string("[")
+        printer.print_list(value, lambda item: print_value(printer, item))
+        printer.print_string("]")
+    elif isinstance(value, Attribute):
+        printer.print_attribute(value)
+    elif isinstance(value, str):
+        printer.print_string_literal(value)
+    elif isinstance(value, bytes):
+        printer.print_string(f'hex("{value.hex()}")')
+    elif isinstance(value, bool) or value is None:
+        printer.print_string(str(value).lower())
+    elif isinstance(value, Expr):
+        printer.print_string("?" if is_anonymous(value) else value.text)
+    else:
+        printer.print_string(float_text(value))
+
+
+def print_entries(printer: Printer, entries: Mapping[str, Any]) -> None:
+    """Print `a = 1, b = [2, 3]`."""
+    for position, (key, value) in enumerate(entries.items()):
+        printer.print_string(f"{', ' * bool(position)}{key} = ")
+        print_value(printer, value)
+
+
+def _token(parser: AttrParser) -> Any:
+    return parser._current_token  # pyright: ignore[reportPrivateUsage]
+
+
+def parse_text(parser: AttrParser) -> str:
+    """Read a string. xDSL takes one with non-ASCII characters for bytes."""
+    return parser.parse_bytes_literal().decode()
+
+
+def parse_value(parser: AttrParser) -> Any:
+    token = _token(parser)
+    if token.kind is MLIRTokenKind.L_SQUARE:
+        items = parser.parse_comma_separated_list(
+            parser.Delimiter.SQUARE, lambda: parse_value(parser)
+        )
+        return tuple(items)
+    if token.kind in (MLIRTokenKind.STRING_LIT, MLIRTokenKind.BYTES_LIT):
+        return parse_text(parser)
+    if token.kind in (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT):
+        return parser.parse_attribute()
+    if parser.parse_optional_keyword("hex"):
+        with parser.in_parens():
+            return bytes.fromhex(parse_text(parser))
+    return parse_expression(parser)
+
+
+def parse_entries(parser: AttrParser, delimiter: Any) -> dict[str, Any]:
+    """Read `{a = 1, b = [2, 3]}`, if it is there."""
+    entries: dict[str, Any] = {}
+
+    def entry() -> None:
+        key = parser.parse_identifier()
+        if key in entries:
+            parser.raise_error(f"attribute '{key}' is given twice")
+        parser.parse_punctuation("=")
+        entries[key] = parse_value(parser)
+
+    parser.parse_optional_comma_separated_list(delimiter, entry)
+    return entries
+
+
+def parse_expression(parser: AttrParser) -> Any:
+    """Read a number, a keyword, or sums and products of integers and symbols."""
+    total = _parse_product(parser)
+    while (kind := _token(parser).kind) in (MLIRTokenKind.PLUS, MLIRTokenKind.MINUS):
+        parser.parse_punctuation("+" if kind is MLIRTokenKind.PLUS else "-")
+        term = _dim(parser, _parse_product(parser))
+        total = _dim(parser, total) + (term if kind is MLIRTokenKind.PLUS else -term)
+    return total
+
+
+def _parse_product(parser: AttrParser) -> Any:
+    product = _parse_factor(parser)
+    while parser.parse_optional_punctuation("*"):
+        product = _dim(parser, product) * _dim(parser, _parse_factor(parser))
+    return product
+
+
+def _parse_factor(parser: AttrParser) -> Any:
+    if parser.parse_optional_punctuation("-"):
+        return -_parse_factor(parser)
+    if _token(parser).kind in (MLIRTokenKind.INTEGER_LIT, MLIRTokenKind.FLOAT_LIT):
+        return parser.parse_number()
+    if parser.parse_optional_punctuation("?"):
+        return anonymous()
+    name = parser.expect(parser.parse_optional_identifier, "expected a value")
+    if name in _KEYWORDS:
+        return _KEYWORDS[name]
+    if name == "dim" and parser.parse_optional_punctuation("("):
+        name = parse_text(parser)
+        parser.parse_punctuation(")")
+    elif name in FUNCTIONS and parser.parse_optional_punctuation("("):
+        left = _dim(parser, parse_expression(parser))
+        parser.parse_punctuation(",")
+        right = _dim(parser, parse_expression(parser))
+        parser.parse_punctuation(")")
+        return FUNCTIONS[name](left, right)
+    return symbol(name)
+
+
+def _dim(parser: AttrParser, value: Any) -> Dim:
+    if not isinstance(value, int | Expr):
+        parser.raise_error(f"expected an integer or a symbol, found {value}")
+    return value
+
+
+class Literal(Data[Any]):
+    """An xDSL attribute that holds a plain Python value: a number, text, or a tuple of them."""
+
+    name = "graph.literal"
+
+    def __init__(self, data: Any) -> None:
+        object.__setattr__(self, "data", data)
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Any:
+        with parser.in_angle_brackets():
+            return parse_value(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            print_value(printer, self.data)

@@ -1,0 +1,1 @@
+"""Reads and writes models: ONNX, TFLite, and IR text with its weights file."""

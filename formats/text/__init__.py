@@ -1,0 +1,1 @@
+"""IR text, and the weights file beside it."""

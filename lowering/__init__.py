@@ -1,0 +1,1 @@
+"""Graph to loop to npu: stages, schedules, tiles, buffers and addresses."""

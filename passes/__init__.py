@@ -1,0 +1,1 @@
+"""Graph to graph: the rule driver, analyses, the rule families and fusion."""

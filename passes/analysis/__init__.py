@@ -1,0 +1,1 @@
+"""Facts about a graph that several rules or passes share."""

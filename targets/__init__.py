@@ -1,0 +1,1 @@
+"""The machine description, its presets, and the cost of an instruction."""
