@@ -23,6 +23,7 @@ from .norms import (
 )  # fmt: skip
 from .op import OPS, Op, layer_name, named, producer
 from .pooling import AveragePool, MaxPool, Pool, SumPool
+from .quantization import Conversion, Dequantize, Quantize, Reinterpret, Rescale
 from .reductions import (
     ArgMax, ArgMin, ArgTopK, CumSum, Reduce, ReduceL2, ReduceMax, ReduceMean, ReduceMin,
     ReduceProd, ReduceSum, TopK,
