@@ -53,8 +53,7 @@ def _token(parser: AttrParser) -> Any:
 
 
 def parse_text(parser: AttrParser) -> str:
-    """Read a string. xDSL takes one with non-ASCII characters for bytes."""
-    return parser.parse_bytes_literal().decode()
+    return parser.parse_str_literal()
 
 
 def parse_value(parser: AttrParser) -> Any:
@@ -64,7 +63,7 @@ def parse_value(parser: AttrParser) -> Any:
             parser.Delimiter.SQUARE, lambda: parse_value(parser)
         )
         return tuple(items)
-    if token.kind in (MLIRTokenKind.STRING_LIT, MLIRTokenKind.BYTES_LIT):
+    if token.kind is MLIRTokenKind.STRING_LIT:
         return parse_text(parser)
     if token.kind in (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT):
         return parser.parse_attribute()

@@ -1,0 +1,140 @@
+"""The Python interface. No function here changes its argument."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from .errors import NpucError
+from .formats import models
+from .formats.files import PathLike
+from .formats.tensors import Tensors, named_outputs, ordered_inputs
+from .passes.rule import Options
+from .plugins import load_installed
+
+if TYPE_CHECKING:
+    from .simulator.program import Simulation
+    from .targets.machine import Target
+
+__all__ = ["NpucError", "Program", "compile", "evaluate", "load", "optimize", "save", "to_text"]
+
+
+def load(
+    path: PathLike, shapes: models.Shapes | None = None, *, bind_inputs: bool = False
+) -> ModuleOp:
+    """Read a `.onnx`, `.tflite` or `.mlir` file. `shapes` gives dynamic inputs their sizes.
+
+    With `bind_inputs`, an ONNX initialiser that is also an input becomes a constant.
+    """
+    load_installed()
+    return models.load(path, shapes, bind_inputs)
+
+
+def save(model: ModuleOp | Program, path: PathLike, opset: int | None = None) -> None:
+    """Write a `.onnx` or `.mlir` file. ONNX keeps the model's own opset unless one is given."""
+    models.save(model.module if isinstance(model, Program) else model, path, opset)
+
+
+def to_text(model: ModuleOp | Program) -> str:
+    """The IR as text, with large constants shown as keys."""
+    from .formats import text
+
+    return text.to_text(model.module if isinstance(model, Program) else model)
+
+
+def optimize(model: ModuleOp, *, lossy: bool = False, disable: Iterable[str] = ()) -> ModuleOp:
+    """Apply the graph rewrites to a copy of the model."""
+    from .passes import pipeline
+
+    module = model.clone()
+    pipeline.optimize(module, rule_options(lossy=lossy, disable=disable))
+    return module
+
+
+def evaluate(model: ModuleOp, inputs: Mapping[str, Any]) -> Tensors:
+    """Run a model of any level. The outputs come by name, in the model's order."""
+    from .simulator.run import run
+
+    return named_outputs(model, run(model, ordered_inputs(model, inputs), models.host_for(model)))
+
+
+def compile(
+    model: ModuleOp,
+    target: PathLike = "edge",
+    sram: int | str | None = None,
+    objective: str = "cycles",
+    *,
+    checked: bool = False,
+    lossy: bool = False,
+    disable: Iterable[str] = (),
+) -> Program:
+    """Optimise, fuse and lower a copy of the model for a preset or a TOML target.
+
+    `objective` is `cycles`, `traffic` or `sram`. A `checked` program runs more slowly, and
+    refuses reads of unwritten bytes and races. A model that is already compiled stays as it is.
+    """
+    module = model.clone()
+    compile_in_place(module, target, sram, objective, rule_options(lossy=lossy, disable=disable))
+    return Program(module, checked=checked)
+
+
+class Program:
+    """A compiled model on the simulated NPU."""
+
+    def __init__(self, module: ModuleOp, *, checked: bool = False) -> None:
+        self.module, self.checked = module, checked
+
+    @cached_property
+    def _simulation(self) -> Simulation:
+        from .simulator.program import Simulation
+
+        return Simulation(self.module, models.host_for(self.module), checked=self.checked)
+
+    def run(self, inputs: Mapping[str, Any]) -> Tensors:
+        return named_outputs(self.module, self._simulation.run(ordered_inputs(self.module, inputs)))
+
+    @property
+    def target(self) -> Target:
+        return self._simulation.target
+
+    @property
+    def stats(self) -> Any:
+        """The totals that the simulator counts. They need no inputs."""
+        return self._simulation.stats
+
+    @property
+    def profile(self) -> Any:
+        """The cost of each kernel, the engines' timeline, and the buffers in SRAM."""
+        return self._simulation.profile
+
+
+def rule_options(*, lossy: bool = False, disable: Iterable[str] = (), **more: Any) -> Options:
+    """The options of the rules, with the names of disabled ones checked."""
+    disabled = frozenset([disable] if isinstance(disable, str) else disable)
+    return Options(lossy=lossy, disabled=disabled, **more)
+
+
+def level_of(module: ModuleOp) -> str:
+    """The lowest dialect in a module: `graph`, `loop` or `npu`."""
+    from .dialects.module import entry
+
+    dialects = {op.name.partition(".")[0] for op in entry(module).body.block.ops}
+    return next((name for name in ("npu", "loop") if name in dialects), "graph")
+
+
+def compile_in_place(
+    module: ModuleOp, target: PathLike, sram: int | str | None, objective: str, options: Options
+) -> None:
+    from .lowering.pipeline import lower
+    from .passes import pipeline
+    from .targets.machine import load_target, parse_size
+
+    if (level := level_of(module)) == "npu":
+        return
+    machine = load_target(str(target), None if sram is None else parse_size(str(sram)))
+    if level == "graph":
+        pipeline.optimize(module, options)
+    lower(module, machine, objective)

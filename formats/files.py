@@ -1,0 +1,108 @@
+"""Users' files: mapped reads, side files, and writes that are all or nothing."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import stat
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ..errors import NpucError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def _explained(action: str, path: PathLike) -> Generator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise NpucError(f"{path}: cannot {action}: {error.strerror or error}") from None
+
+
+def map_file(path: PathLike) -> memoryview:
+    """A read-only view of a file's bytes, which are read only when they are touched."""
+    with _explained("read", path), open(path, "rb") as file:
+        if not os.fstat(file.fileno()).st_size:  # neither an empty file nor a pipe can be mapped
+            return memoryview(file.read())
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def decode(data: bytes | memoryview, name: PathLike) -> str:
+    try:
+        return str(data, "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise NpucError(f"{name}: not UTF-8 text: {error.reason} at byte {error.start}") from None
+
+
+def read_text(path: PathLike) -> str:
+    return decode(map_file(path), path)
+
+
+def side_file(model: PathLike, name: str) -> Path:
+    """Find a file that a model names. It must be a regular file inside the model's own folder.
+
+    A model cache links both the model and its data into one store, which counts as its folder.
+    """
+    if "\0" in name:
+        raise NpucError(f"{model}: {name!r} is not a file name")
+    folder, store = Path(os.path.realpath(Path(model).parent)), Path(os.path.realpath(model)).parent
+    beside = folder if os.path.lexists(folder / name) else store
+    path = Path(os.path.realpath(beside / name))
+    if os.path.isabs(name) or not (path.is_relative_to(folder) or path.is_relative_to(store)):
+        raise NpucError(f"{model}: the data file '{name}' lies outside the model's folder")
+    if not os.path.isfile(path):
+        raise NpucError(f"{model}: the data file '{name}' is missing")
+    return path
+
+
+@contextmanager
+def atomic_write(*paths: PathLike) -> Generator[list[BinaryIO]]:
+    """Open a binary file for each path. They take their names only if the whole block succeeds.
+
+    Give the main file first: it is replaced last. A path may be one that is being read or mapped.
+    """
+    moves: list[tuple[Path, Path]] = []
+    try:
+        with _explained("write", paths[0]):
+            with ExitStack() as files:
+                yield [files.enter_context(_open_draft(Path(path), moves)) for path in paths]
+            try:
+                _publish(moves)
+            except KeyboardInterrupt:  # a model must not be left beside another's weights
+                _publish(moves)
+                raise
+    finally:
+        for draft, _ in moves:
+            draft.unlink(missing_ok=True)
+
+
+def _open_draft(path: Path, moves: list[tuple[Path, Path]]) -> BinaryIO:
+    with _explained("write", path):
+        if path.exists() and not path.is_file():  # a pipe or a device; a folder fails here
+            return path.open("wb")
+        final = Path(os.path.realpath(path))
+        if final.exists() and not os.access(final, os.W_OK):
+            raise PermissionError("the file is read-only")
+        draft = final.with_name(f".npuc-{os.urandom(8).hex()}.tmp")
+        file = draft.open("xb")
+        moves.append((draft, final))
+        if final.exists():
+            draft.chmod(stat.S_IMODE(final.stat().st_mode))
+        return file
+
+
+def _publish(moves: list[tuple[Path, Path]]) -> None:
+    for draft, final in reversed(moves):
+        if draft.exists():
+            draft.replace(final)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_write(path) as (file,):
+        file.write(text.encode())

@@ -1,0 +1,93 @@
+"""Chooses a format by a file's suffix. Each is imported only when it is needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects.module import entry
+from ..errors import NpucError
+from .files import PathLike, map_file
+
+if TYPE_CHECKING:
+    from ..simulator.interpreter import Host
+
+Shapes = Mapping[str, Sequence[int]]
+READS, WRITES = (".onnx", ".tflite", ".mlir"), (".onnx", ".mlir")
+
+
+def suffix_of(path: PathLike, known: Sequence[str]) -> str:
+    if (suffix := Path(path).suffix.lower()) not in known:
+        raise NpucError(f"{path}: the file's name must end in {' or '.join(known)}")
+    return suffix
+
+
+def check_kind(path: PathLike, data: bytes | memoryview) -> None:
+    """Name the usual reasons why a file is not the model that its name promises."""
+    head = bytes(data[:64])
+    if not head:
+        raise NpucError(f"{path}: the file is empty")
+    if head.startswith(b"version https://git-lfs"):
+        raise NpucError(f"{path}: this is a Git LFS pointer, not the model; run `git lfs pull`")
+    if head.startswith(b"PK\3\4"):
+        raise NpucError(f"{path}: this is a zip archive, such as a PyTorch or Keras checkpoint")
+    if head[4:8] == b"TFL3" and Path(path).suffix.lower() != ".tflite":
+        raise NpucError(f"{path}: this is a TFLite model; its name must end in .tflite")
+
+
+def load(path: PathLike, shapes: Shapes | None = None, bind_inputs: bool = False) -> ModuleOp:
+    if not os.path.isfile(path):
+        raise NpucError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
+    suffix = suffix_of(path, READS)
+    check_kind(path, map_file(path))
+    if suffix == ".onnx":
+        from . import onnx
+
+        return onnx.load(path, shapes, bind_inputs)
+    if suffix == ".tflite":
+        from . import tflite
+
+        return tflite.load(path, shapes)
+    from . import text
+
+    return with_shapes(text.load(path), shapes)
+
+
+def with_shapes(module: ModuleOp, shapes: Shapes | None) -> ModuleOp:
+    if shapes:
+        from ..passes.specialize import bind_symbols, specialize
+
+        if sizes := bind_symbols(entry(module), shapes):
+            specialize(entry(module), sizes)
+    return module
+
+
+def save(module: ModuleOp, path: PathLike, opset: int | None = None) -> None:
+    if suffix_of(path, WRITES) == ".onnx":
+        from . import onnx
+
+        onnx.save(module, path, opset)
+    else:
+        from . import text
+
+        text.save(module, path)
+
+
+def host_for(module: ModuleOp) -> Host:
+    """What runs a module's opaque ops. A module with none never imports ONNX for it."""
+
+    @cache
+    def host() -> Host:
+        from . import onnx
+
+        return onnx.run_opaque(module)
+
+    def run(op: Any, operands: Sequence[Any]) -> Sequence[Any]:
+        return host()(op, operands)
+
+    return run

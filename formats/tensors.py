@@ -1,0 +1,84 @@
+"""The values that go in and out of a model: checked, put in order, and kept in `.npz` files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import graph as g
+from ..dialects.module import entry, input_names, output_names
+from ..errors import NpucError, unknown
+from ..passes.specialize import bind_symbols
+from .files import PathLike
+
+Tensors = dict[str, Any]
+
+
+def ordered_inputs(module: ModuleOp, inputs: Mapping[str, Any]) -> list[Any]:
+    """Check the names, types and shapes of a model's inputs, and put them in its order."""
+    function = entry(module)
+    types = dict(zip(input_names(function), (arg.type for arg in function.args), strict=True))
+    if not isinstance(inputs, Mapping):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise NpucError(f"the inputs must be a dict with the keys {list(types)}")
+    for name in inputs:
+        if name not in types:
+            raise unknown("input", str(name), types)
+    values: Tensors = {}
+    for name, declared in types.items():
+        if name not in inputs:
+            raise NpucError(f"input '{name}' is missing; the model takes {declared}")
+        value = inputs[name]
+        values[name] = _as_array(name, value, declared) if isinstance(declared, g.Tensor) else value
+    bind_symbols(function, {name: getattr(x, "shape", ()) for name, x in values.items()})
+    return list(values.values())
+
+
+def _as_array(name: str, value: Any, declared: g.Tensor) -> g.Array:
+    """An array must have the right type. Python's numbers and lists have none, and convert."""
+    array = np.asarray(value)
+    untyped = isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic)
+    if array.dtype.newbyteorder("=") == declared.dtype:
+        return array.astype(declared.dtype, copy=False)
+    if untyped and array.dtype.kind in "fiu":
+        converted = array.astype(declared.dtype)
+        if declared.is_float or np.array_equal(converted, array):
+            return converted
+    raise NpucError(f"input '{name}' has type {array.dtype}; the model takes {declared.dtype}")
+
+
+def named_outputs(module: ModuleOp, values: Sequence[Any]) -> Tensors:
+    """Name a model's outputs. Each is the caller's own: no view of an input or a weight."""
+    copies = (
+        np.array(x, order="C") if isinstance(x, np.ndarray | np.generic) else x for x in values
+    )
+    return dict(zip(output_names(entry(module)), copies, strict=True))
+
+
+def read_npz(path: PathLike) -> Tensors:
+    from zipfile import BadZipFile
+
+    try:
+        with open(path, "rb") as file:
+            if file.read(2) != b"PK":
+                raise ValueError("write it with numpy.savez(file, name=array)")
+            file.seek(0)
+            return dict(np.load(file, allow_pickle=False))
+    except OSError as error:
+        raise NpucError(f"{path}: cannot read: {error.strerror or error}") from None
+    except (ValueError, EOFError, BadZipFile) as error:
+        raise NpucError(f"{path}: not a .npz file of plain arrays: {error}") from None
+
+
+def write_npz(file: Any, tensors: Tensors) -> None:
+    """As `numpy.savez`, which takes an output named `file` for its own parameter."""
+    from zipfile import ZipFile
+
+    with ZipFile(file, "w") as archive:
+        for name, value in tensors.items():
+            if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+                raise NpucError(f"output '{name}' is not a plain array, so no .npz file holds it")
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, value, allow_pickle=False)

@@ -1,0 +1,130 @@
+"""What both commands share: a lean start and exit, and errors without tracebacks."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from ..errors import NpucError, unknown
+
+Command = Callable[[Sequence[str]], int]
+
+
+def printable(text: object) -> str:
+    """Text from a user's file, with whatever a terminal would obey written as an escape."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(message: object) -> None:
+    """Write lines to stderr."""
+    print("\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
+
+
+def report(error: NpucError) -> None:
+    say(error if ": error: " in str(error) else f"error: {error}")
+
+
+def guarded(command: Command, arguments: Sequence[str]) -> int:
+    """Run a command, and turn each failure that is not npuc's own into a line and a status."""
+    try:
+        status = command(arguments)
+        sys.stdout.flush()
+        return status
+    except NpucError as error:
+        report(error)
+    except MemoryError as error:
+        say(f"error: out of memory. {error}")
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        say(f"error: {error}")
+    except KeyboardInterrupt:
+        say("interrupted")
+        return 130
+    return 1
+
+
+def run_process(command: Command) -> NoReturn:
+    """Run a command as the whole process.
+
+    IR is a web of cycles that lives to the end, so collecting it, on the way or at the exit,
+    would only cost time.
+    """
+    gc.disable()
+    status = guarded(command, sys.argv[1:])
+    sys.stderr.flush()
+    os._exit(status)
+
+
+class ArgumentParser(argparse.ArgumentParser):
+    """Reports a mistake in one line, with the nearest flag or choice."""
+
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(allow_abbrev=False, **keywords)
+
+    @property
+    def flags(self) -> list[str]:
+        return list(self._option_string_actions)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        options, rest = super().parse_known_args(args, namespace)
+        for flag in rest:
+            if flag.startswith("--"):
+                self.error(str(unknown("flag", flag.partition("=")[0], self.flags)))
+        return options, rest
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            raise unknown(action.dest, value, action.choices)
+
+    def error(self, message: str) -> NoReturn:
+        raise NpucError(f"{message} (see `{self.prog} --help`)")
+
+
+def shape_argument(text: str) -> tuple[str, tuple[int, ...]]:
+    """`x=1x3x224x224`. A scalar is `x=`."""
+    name, equals, sizes = text.rpartition("=")
+    if not equals or not re.fullmatch(r"\s*(\d{1,18}(\s*[x×X,]\s*\d{1,18})*)?\s*", sizes):  # noqa: RUF001
+        raise argparse.ArgumentTypeError(f"expected NAME=1x3x224x224, not '{text}'")
+    return name.strip(), tuple(map(int, re.findall(r"\d+", sizes)))
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags that say how a model is read and rewritten."""
+    parser.add_argument(
+        "--shape",
+        action="append",
+        default=[],
+        type=shape_argument,
+        metavar="NAME=1x3x224x224",
+        help="fix the size of a dynamic input",
+    )
+    parser.add_argument(
+        "--bind-inputs",
+        action="store_true",
+        help="treat ONNX initialisers that are also inputs as constants",
+    )
+    parser.add_argument("--lossy", action="store_true", help="allow rules that change results")
+    parser.add_argument(
+        "--disable",
+        action="extend",
+        default=[],
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="RULE",
+        help="do not apply this rule",
+    )
+    parser.add_argument(
+        "--remarks", action="store_true", help="say which rules fired, and why others did not"
+    )
+    parser.add_argument(
+        "--load-plugin",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="run a Python file that defines ops, rules or passes",
+    )
