@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from xdsl.ir import Operation, SSAValue
@@ -12,8 +13,13 @@ from ..dialects import graph as g
 from ..dialects.graph import Array, Builder, Op, Value
 
 Exactness = Literal["exact", "rounding", "lossy"]
+Phase = Literal["start", "simplify", "merge", "sink", "settle", "quantize", "raise", "request"]
+"""When a rule runs. A `simplify` rule shrinks the graph, and so joins the later phases too."""
 Outcome = Value | Sequence[Value] | str | None
 """The root's replacement; or why a near match was declined; or None, if nothing matched."""
+
+COPY_BYTES = 2**17
+"""The most that a rule may add to a model by copying or repeating a constant."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,8 @@ class Rule:
     roots: tuple[type[Op], ...]
     exactness: Exactness
     apply: Callable[[Any, Rewriter], Outcome]
-    quantized: bool
+    quantized: bool = False
+    phase: Phase = "simplify"
 
 
 RULES: list[Rule] = []
@@ -33,16 +40,21 @@ Function = TypeVar("Function", bound=Callable[[Any, "Rewriter"], Outcome])
 
 
 def rule(
-    id: str, *roots: type[Op], exactness: Exactness = "exact", quantized: bool = False
+    id: str,
+    *roots: type[Op],
+    exactness: Exactness = "exact",
+    quantized: bool = False,
+    phase: Phase = "simplify",
 ) -> Callable[[Function], Function]:
-    """Enter a function as a rule on ops of these kinds. Its family is the name of its file.
+    """Enter a function as a rule on ops of these kinds.
 
-    It is tried on an op with a quantised operand or result only if `quantized` is set.
+    Its family is the name of its file, up to any underscore. It is tried on an op with a
+    quantised operand or result only if `quantized` is set.
     """
 
     def enter(function: Function) -> Function:
-        family = function.__module__.rpartition(".")[2].replace("_", "-")
-        RULES.append(Rule(id, family, roots, exactness, function, quantized))
+        family = function.__module__.rpartition(".")[2].partition("_")[0]
+        RULES.append(Rule(id, family, roots, exactness, function, quantized, phase))
         return function
 
     return enter
@@ -54,11 +66,14 @@ class Options:
 
     lossy: bool = False
     training: bool = False
+    """Whether batch normalisation must stay where and as it is."""
     frozen: bool = False
     """Whether dense constants are opaque."""
+    eager: bool = False
+    """Whether a rule that only moves an op does so even where nothing is gained."""
     disabled: frozenset[str] = frozenset()
-    remark: Callable[[Rule, Op, str | None], None] | None = None
-    """Told of each rule that fires, or declines with a reason, before the root is replaced."""
+    remark: Callable[[str, Op, str | None], None] | None = None
+    """Told the rule's id, the root, and None if the rule fires or else why it declined."""
     after_rewrite: Callable[[Rule, str], None] | None = None
     """Told the rule and the root's layer once the IR is whole again."""
 
@@ -71,6 +86,11 @@ class Rewriter(Builder):
         self.options = options
         self.created: list[Op] = []
         self.replaced: list[tuple[Value, Value]] = []
+        self.positions: dict[Operation, int] = {}
+        """The order of the block. A new op shares the number of the op after it."""
+        self.seen: dict[Hashable, Op] = {}
+        self.spare_bytes = 0
+        """How much the function's constants may still grow."""
 
     def insert(self, op: Op) -> Sequence[Value]:
         self.created.append(op)
@@ -80,6 +100,20 @@ class Rewriter(Builder):
         """Also replace a value that is not the root's. `new` must come before its readers."""
         self.replaced.append((old, new))
 
+    def comes_before(self, first: Operation, second: Operation) -> bool:
+        """Whether `first` is known to be the earlier op, in constant time."""
+        return self.positions[first] < self.positions[second]
+
+    def earlier(self, key: Hashable, op: Op) -> Op | None:
+        """Find an op before `op` that gave the same key in this sweep."""
+        known = self.seen.setdefault(key, op)
+        if known is op:
+            return None
+        if known.parent is not None and self.comes_before(known, op):
+            return known
+        self.seen[key] = op
+        return None
+
     def array(self, value: SSAValue[Any]) -> Array | None:
         """The data of a constant on a plain type. Rules read constants only through this."""
         data = self.stored(value)
@@ -87,8 +121,8 @@ class Rewriter(Builder):
 
     def stored(self, value: SSAValue[Any]) -> Array | None:
         """The data of a constant; for a quantised one, its stored integers."""
-        constant = g.producer(value, g.Constant)
-        if constant is None or (self.options.frozen and not constant.is_splat):
+        constant = value.owner
+        if type(constant) is not g.Constant or (self.options.frozen and not constant.is_splat):
             return None
         return constant.array
 
@@ -97,13 +131,28 @@ class Rewriter(Builder):
         data = self.array(value)
         if data is None or not data.size:
             return None
-        data = g.compact(data)
-        first = data.flat[0]
-        return (
-            first.item()
-            if data.size == 1 or (data.flat[-1] == first and (data == first).all())
-            else None
-        )
+        first = data.item(0)
+        if data.size == 1 or (data.item(-1) == first and (g.compact(data) == first).all()):
+            return first
+        return None
+
+    def why_too_big(self, nbytes: int, *sources: Value, cap: float = COPY_BYTES) -> str | None:
+        """The reason to give if `nbytes` of new constants, made of `sources`, inflate the model."""
+        growth = nbytes - sum(stored_bytes(v.owner) for v in sources if v.has_one_use())
+        if growth <= max(min(cap, self.spare_bytes), 0):
+            return None
+        return f"the model would grow by {growth} bytes"
+
+
+def stored_bytes(op: object) -> int:
+    """What an op's data takes in a file."""
+    if type(op) is not g.Constant:
+        return 0
+    return op.array.itemsize if op.is_splat else op.array.nbytes
+
+
+def is_dead(op: Operation) -> bool:
+    return isinstance(op, Op) and all(result.first_use is None for result in op.results)
 
 
 def is_private(value: SSAValue[Any]) -> bool:
@@ -115,10 +164,9 @@ def why_shared(value: SSAValue[Any]) -> str | None:
     """The reason to give if `value` is not private."""
     if value.has_one_use():
         return None
-    owner, use = value.owner, value.first_use
+    owner = value.owner
     name = g.layer_name(owner) if isinstance(owner, Operation) else "the input"
-    for _ in range(4):  # a value may have thousands of readers
-        if use is not None and not isinstance(use.operation, Op):
-            return f"{name} is also a graph output"
-        use = use and use._next_use  # pyright: ignore[reportPrivateUsage]
+    # A value may have thousands of readers.
+    if any(not isinstance(use.operation, Op) for use in islice(value.uses, 8)):
+        return f"{name} is also a graph output"
     return f"{name} has other readers"

@@ -1,0 +1,1 @@
+"""Fold scales and shifts."""

@@ -1,0 +1,1 @@
+"""Merge, drop and move clamps."""

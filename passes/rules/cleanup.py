@@ -1,0 +1,102 @@
+"""Remove ops that are dead, repeated or without effect."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from ...dialects import graph as g
+from ..rule import Outcome, Rewriter, is_dead, rule
+
+_HEAD = 16
+
+
+@rule("dce", g.Op, quantized=True, phase="start")
+def dce(op: g.Op, b: Rewriter) -> Outcome:
+    """An op whose results nobody reads goes, with all that only it read. Every pass starts so."""
+    return op.results if is_dead(op) else None  # pyright: ignore[reportReturnType]
+
+
+def _identity(op: g.Op) -> Hashable:
+    operands: Any = op.operands
+    if type(op) in (g.Add, g.Mul):
+        operands = frozenset(op.inputs), op.predicate
+    properties: dict[str, Any] = op.properties
+    attrs = [(key, value.data) for key, value in properties.items()]
+    return type(op), *operands, *attrs, op.result.type.dtype
+
+
+@rule("cse", g.Op, quantized=True)
+def cse(op: g.Op, b: Rewriter) -> Outcome:
+    """Of two ops with equal operands, attributes, types and predicates, the earlier serves both."""
+    if type(op) is g.Constant or not op.is_pure or op.regions:
+        return None
+    key = _identity(op)
+    twin = b.earlier(key, op)
+    if twin is not None and twin.result_types != op.result_types:
+        twin = b.earlier((key, op.result.type.element, op.result_types), op)
+    # `==` takes 0.0 for -0.0, and a rule may have changed the twin since it was seen.
+    if twin is None or _identity(twin) != key or repr(twin.attrs) != repr(op.attrs):
+        return None
+    return twin.results  # pyright: ignore[reportReturnType]
+
+
+@rule("dedup-constants", g.Constant, quantized=True)
+def dedup_constants(op: g.Constant, b: Rewriter) -> Outcome:
+    """Constants with the same type and bits become one."""
+    if (data := b.stored(op.result)) is None:
+        return None
+    # Weights are mapped from their file: read on only if they begin alike.
+    key = op.result.type, op.predicate, data.flat[:_HEAD].tobytes()
+    twin: Any = b.earlier(key, op)
+    if twin is not None and data.size > _HEAD and twin.value != op.value:
+        twin = b.earlier((key, op.value), op)
+    return twin and twin.result
+
+
+def _keeps_order(op: g.Op) -> bool:
+    """Whether an op whose result has its operand's type leaves each element as it is."""
+    match op:
+        case g.Identity():
+            return op.predicate is None
+        case g.Transpose():
+            return list(op.perm) == sorted(op.perm)
+        case g.Slice():
+            return all(start == 0 and (step == 1 or size == 1) for start, size, step in op.windows)
+        case g.Pad():
+            return set(op.before + op.after) <= {0}
+        case g.Concat():
+            return len(op.inputs) == 1
+        case g.ChannelShuffle():
+            return op.groups in (1, op.x.type.dims[op.axis])
+        case g.MaxPool() | g.AveragePool():
+            return set(op.kernel) == {1} and not op.strides and not op.pads
+        case g.Reshape() | g.Expand() | g.Tile() | g.ReduceMax() | g.ReduceMin():
+            return True
+        case _:
+            return op.sets_element
+
+
+def is_interchangeable(new: g.Tensor, old: g.Tensor) -> bool:
+    """Whether a value of type `new` can stand for one of type `old` as it is."""
+    return new is old or (new.data[:3] == old.data[:3] and old.alignment in ((), new.alignment))
+
+
+@rule("drop-noop", g.Op, quantized=True)
+def drop_noop(op: g.Op, b: Rewriter) -> Outcome:
+    """A view, cast, rescale or pool that gives back its operand is that operand."""
+    if not (op.is_view or op.sets_element or isinstance(op, (g.Pool, g.Reduce))):
+        return None
+    return op.x if is_interchangeable(op.x.type, op.result.type) and _keeps_order(op) else None
+
+
+@rule("drop-noop", g.Where, quantized=True)
+def drop_decided_where(op: g.Op, b: Rewriter) -> Outcome:
+    """`where(true, x, z) = x`, `where(false, x, z) = z` and `where(c, x, x) = x`."""
+    condition, x, z = op.inputs
+    if (truth := True if x is z else b.uniform(condition)) is None:
+        return None
+    chosen = x if truth else z
+    if not is_interchangeable(chosen.type, op.result.type):
+        return "the chosen operand does not have the result's type"
+    return chosen

@@ -1,0 +1,154 @@
+"""Compute at compile time what depends on no input, unless that would inflate the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.symbolic import Expr
+from ...errors import NpucError
+from ..rule import COPY_BYTES, Outcome, Rewriter, is_private, rule, stored_bytes
+
+TABLE_BYTES = 2**20
+"""The most that one computed constant, such as an attention mask, may add to a model."""
+SPLAT_ELEMENTS = 2**22
+"""The largest splat that is spelt out in order to reduce or multiply it."""
+
+_LAYOUT = (g.Transpose, g.Reshape, g.Slice)
+
+
+def _is_static(op: g.Op) -> bool:
+    """Whether no dynamic dimension decides anything about the op."""
+    values = [v for a in op.attrs.values() for v in (a if isinstance(a, tuple) else (a,))]
+    types: Any = op.result_types
+    return all(t.is_static for t in types) and not any(isinstance(v, Expr) for v in values)
+
+
+def _converts_encoding(op: object) -> bool:
+    return isinstance(op, g.Op) and op.sets_element and op.is_quantized
+
+
+def splat(b: Rewriter, element: Any, like: g.Tensor) -> g.Value:
+    """Build a tensor of type `like` that holds one element throughout."""
+    element = np.asarray(element, like.dtype).reshape(())
+    if like.is_static:
+        return b.constant(np.broadcast_to(element, like.shape), like.element)
+    return b(g.Expand, b.constant(element, like.element), shape=like.dims)
+
+
+def _filling(value: g.Value) -> g.Array | None:
+    """The one element of a splat. One with a dynamic shape is an Expand of a constant."""
+    owner = value.owner
+    if type(owner) is g.Expand:
+        owner = owner.x.owner
+    if type(owner) is not g.Constant or not owner.is_splat:
+        return None
+    return g.compact(owner.array).reshape(())
+
+
+@rule("fold-splat", *_LAYOUT, g.Tile, g.Expand, g.Concat, g.ChannelShuffle, quantized=True)
+def fold_view_of_splat(op: g.Op, b: Rewriter) -> Outcome:
+    """A view of a splat is a splat, and is never spelt out."""
+    element, result = _filling(op.x), op.result.type
+    if element is None or (type(op) is g.Expand and not result.is_static):
+        return None
+    for value in op.inputs:
+        if (other := _filling(value)) is None or other.tobytes() != element.tobytes():
+            return None
+        if type(op) is g.Concat and value.type.data[:2] != result.data[:2]:
+            return None
+    return splat(b, element, result)
+
+
+@rule("fold-splat", g.Op, quantized=True)
+def fold_elementwise_of_splats(op: g.Op, b: Rewriter) -> Outcome:
+    """An elementwise op on splats is evaluated for one element."""
+    if not op.is_elementwise or _filling(op.x) is None or not op.is_pure:
+        return None
+    elements: list[Any] = [_filling(value) for value in op.inputs]
+    types = [value.type for value in (*op.inputs, op.result)]
+    if any(element is None for element in elements) or any(map(_varies_by_position, types)):
+        return None
+    scalars = [
+        b.constant(element.reshape((1,) * value.type.rank), value.type.element)
+        for element, value in zip(elements, op.inputs, strict=True)
+    ]
+    small: Any = b.like(op, *scalars).owner
+    return splat(b, g.evaluate(small, [b.stored(x) for x in scalars])[0], op.result.type)  # pyright: ignore[reportArgumentType]
+
+
+def _varies_by_position(type: g.Tensor) -> bool:
+    return type.is_encoded and (type.quantization is None or type.quantization.axis is not None)
+
+
+def _why_copied(op: g.Op, b: Rewriter, source: g.Value) -> str | None:
+    """The reason to give if a view of the constant `source` would be a second copy of it."""
+    nbytes = op.result.type.size * source.type.dtype.itemsize
+    if (reason := b.why_too_big(int(nbytes), source)) is None:  # pyright: ignore[reportArgumentType]
+        return None
+    # Slices that share the constant out among themselves replace it together.
+    readers: list[Any] = [use.operation for use in islice(source.uses, 256)]
+    if len(readers) < 256 and all(type(r) is g.Slice and _is_static(r) for r in readers):
+        total = sum(reader.result.type.nbytes for reader in readers)
+        return None if total <= stored_bytes(source.owner) else reason
+    return reason
+
+
+@rule("fold-layout-of-constant", *_LAYOUT, quantized=True)
+def fold_layout_of_constant(op: g.Op, b: Rewriter) -> Outcome:
+    """A transpose, reshape or slice of a constant is a view of the same data.
+
+    It looks through a private quantisation or dequantisation, which stays.
+    """
+    source, conversions = op.x, list[Any]()
+    while len(conversions) < 4 and _converts_encoding(source.owner) and is_private(source):
+        conversions.append(source.owner)
+        source = conversions[-1].x
+    if (data := b.stored(source)) is None or not _is_static(op):
+        return None
+    if reason := _why_copied(op, b, source):
+        return reason
+    moved: Any = op.infer(source.type)
+    value = b.constant(op.evaluate(data), moved.element)
+    for conversion in reversed(conversions):
+        moved = op.infer(conversion.result.type)
+        value = b.like(conversion, value, *conversion.inputs[1:], element=moved.element)
+    return value
+
+
+@rule("fold-constants", g.Op, quantized=True)
+def fold_constants(op: g.Op, b: Rewriter) -> Outcome:
+    """An op on constants is its results. Weights are not quantised, dequantised or repeated."""
+    if type(op) is g.Constant:
+        return None
+    arrays: list[g.Array] = []
+    for value in op.inputs:
+        if (data := b.stored(value)) is None:
+            return None
+        arrays.append(data)
+    if not op.is_pure or _converts_encoding(op) or not _is_static(op):
+        return None
+    if type(op) is g.Identity and op.predicate is not None:
+        return None
+    if reason := _why_too_costly(op, b, arrays):
+        return reason
+    try:
+        results = g.evaluate(op, arrays)
+    except NpucError as error:
+        return str(error)
+    types: Any = op.result_types
+    return [b.constant(data, t.element) for data, t in zip(results, types, strict=True)]
+
+
+def _why_too_costly(op: g.Op, b: Rewriter, arrays: Sequence[g.Array]) -> str | None:
+    if type(op) in _LAYOUT:
+        return _why_copied(op, b, op.x)
+    if not op.is_elementwise and any(a.size - g.compact(a).size > SPLAT_ELEMENTS for a in arrays):
+        return "a large splat would be spelt out"
+    types: Any = op.result_types
+    cap = COPY_BYTES if op.is_view else TABLE_BYTES
+    return b.why_too_big(sum(t.nbytes for t in types), *op.inputs, cap=cap)
