@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from ..errors import NpucError
 from .fields import FieldOp, Invalid, require
 from .graph.op import layer_name
-from .graph.structure import yielded
+from .graph.structure import Yield, yielded
 from .graph.types import Tensor
 
 NAME = "graph.name"
@@ -87,6 +87,7 @@ def _verify_block(block: Block, defined: set[SSAValue]) -> None:
     for op in block.ops:
         try:
             require(defined.issuperset(op.operands), "uses a value before its definition")
+            _verify_place(op, block)
             for region in op.regions:
                 for inner in region.blocks:
                     _verify_block(inner, defined)
@@ -99,6 +100,15 @@ def _verify_block(block: Block, defined: set[SSAValue]) -> None:
         local += op.results
         defined.update(op.results)
     defined.difference_update(local)
+
+
+def _verify_place(op: Operation, block: Block) -> None:
+    if isinstance(block.parent_op(), ModuleOp):
+        require(isinstance(op, FuncOp | ModuleOp), "must be inside a function")
+    elif isinstance(op, ReturnOp | Yield):
+        require(op is block.last_op, "must be the last op of its block")
+    elif isinstance(op, FuncOp | ModuleOp):
+        raise Invalid("must not be inside a function")
 
 
 def _verify_function(function: FuncOp) -> None:

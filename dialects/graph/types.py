@@ -22,6 +22,7 @@ Array = np.ndarray[Any, Any]
 DType = np.dtype[Any]
 
 MAX_RANK = 16
+MAX_BYTES = 2**36
 
 _UNSIGNED = builtin.Signedness.UNSIGNED
 PLAIN: dict[DType, Attribute] = {
@@ -180,6 +181,8 @@ class Tensor(Data[Any], BuiltinAttribute, TypeAttribute):
             is_static=len(numbers) == len(dims),
             is_encoded=isinstance(element, Encoded),
         )
+        if math.prod(filter(None, numbers)) * self.dtype.itemsize > MAX_BYTES:
+            raise Invalid(f"shape {list(dims)} is above the limit of {MAX_BYTES >> 30} GiB")
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Tensor) and self.data == other.data)

@@ -12,7 +12,7 @@ from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRT
 MAX_NESTING = 64
 """How deep brackets of any kind may nest."""
 
-_SUFFIX = r"(?:[0-9]+|[a-zA-Z$._\-\x80-\U0010ffff][a-zA-Z0-9$._\-\x80-\U0010ffff]*)"
+_SUFFIX = r"(?:[0-9]+|[\w$.-]+)"
 _BARE = r"[^\W\d][\w$.]*"
 _STRING = r'"(?:[^"\\\n]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"'
 _PATTERNS = {

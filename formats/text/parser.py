@@ -11,7 +11,7 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, Dialect, Operation, Region, SSAValue, TypeAttribute
+from xdsl.ir import Block, BlockArgument, Dialect, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl.utils.lexer import Span
@@ -55,6 +55,7 @@ class TextParser(Parser):
         self.weights: Mapping[str, g.Array] | None = None
         self._types: dict[str, g.Tensor] = {}
         self._places: dict[Operation, tuple[int, int]] = {}
+        self._fragile_names: dict[SSAValue, str] = {}
         self._first_line = first_line
         self._line, self._line_start, self._counted = first_line, 0, 0
 
@@ -135,7 +136,7 @@ class TextParser(Parser):
             self._register_ssa_definition(span.text[1:], op.results[first : first + count], span)
             first += count
         if type(op) is FuncOp and op.body.blocks:
-            _pin_input_names(op)
+            self._pin_input_names(op)
         return op
 
     def _unknown(self) -> NoReturn:
@@ -146,8 +147,24 @@ class TextParser(Parser):
         if name in self.ssa_values:
             self.raise_error(f"%{name} is already defined", span)
         self.ssa_values[name] = tuple(values)
-        for value in values if SSAValue.is_valid_name(name) else ():
-            value._name = name  # pyright: ignore[reportPrivateUsage]  # the setter drops a suffix
+        if name.isdecimal():
+            return
+        hint = name if SSAValue.is_valid_name(name) else f"_{name}"
+        for value in values:
+            value._name = hint  # pyright: ignore[reportPrivateUsage]  # the setter drops a suffix
+            if type(value) is BlockArgument and SSAValue.extract_valid_name(hint) != name:
+                self._fragile_names[value] = name
+
+    def _pin_input_names(self, function: FuncOp) -> None:
+        """Record an input's name as an attribute if its hint would not keep it."""
+        if any(arg in self._fragile_names for arg in function.args):
+            given = [entries.data for entries in function.arg_attrs or ()]
+            given = given or [{}] * len(function.args)
+            names = map(self._fragile_names.get, function.args, input_names(function))
+            function.arg_attrs = builtin.ArrayAttr(
+                builtin.DictionaryAttr({NAME: builtin.StringAttr(name), **entries})
+                for entries, name in zip(given, names, strict=True)
+            )
 
     def resolve_operand(self, operand: UnresolvedOperand, type: Any) -> SSAValue[Any]:
         """Let a use write a bare `?` where the definition knows the expression."""
@@ -212,14 +229,3 @@ class TextParser(Parser):
         if array.dtype != declared.dtype or not fits:
             raise Invalid(f"'{key}' is {array.dtype}{list(array.shape)} in the weights file")
         return array if array.shape == declared.shape else np.broadcast_to(array, declared.shape)
-
-
-def _pin_input_names(function: FuncOp) -> None:
-    """Record names such as `%x_1` as attributes, since a copy of the function would lose them."""
-    names = input_names(function)
-    if any(re.search(r"_\d+$", name) for name in names):
-        given = [entries.data for entries in function.arg_attrs or ()] or [{}] * len(names)
-        function.arg_attrs = builtin.ArrayAttr(
-            builtin.DictionaryAttr({**entries, NAME: builtin.StringAttr(name)})
-            for entries, name in zip(given, names, strict=True)
-        )
