@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FileLineColLoc, ModuleOp, StringAttr
@@ -11,9 +11,11 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..errors import NpucError
 from .fields import FieldOp, Invalid, require
+from .graph.builder import Builder
+from .graph.constants import array_of
 from .graph.op import layer_name
 from .graph.structure import Yield, yielded
-from .graph.types import Tensor
+from .graph.types import Array, Tensor
 
 NAME = "graph.name"
 """The key, among a function's argument and result attributes, of the name that users know."""
@@ -64,6 +66,24 @@ def input_names(function: FuncOp) -> list[str]:
 def output_names(function: FuncOp) -> list[str]:
     count = len(function.function_type.outputs)
     return _names(function.res_attrs, [f"output{index}" for index in range(count)])
+
+
+def holding_defaults(arrays: Mapping[str, Array]) -> ModuleOp:
+    """The inner module that gives inputs their defaults. Being nested, it is left by every pass."""
+    block = Block()
+    block.add_op(ReturnOp(*map(Builder(block).constant, arrays.values())))
+    return ModuleOp([new_function(block, (), list(arrays))], sym_name=StringAttr("defaults"))
+
+
+def defaults(module: ModuleOp) -> dict[str, Array]:
+    """The values of the inputs that a caller may omit, by name."""
+    found: dict[str, Any] = {}
+    for inner in module.ops:
+        if isinstance(inner, ModuleOp) and inner.sym_name == StringAttr("defaults"):
+            function = entry(inner)
+            arrays = map(array_of, yielded(function.body.block))
+            found.update(zip(output_names(function), arrays, strict=True))
+    return found
 
 
 def located(op: Operation, message: object) -> NpucError:

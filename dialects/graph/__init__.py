@@ -13,6 +13,7 @@ from .elementwise import (
     Where, Xor,
 )  # fmt: skip
 from .indexing import Gather, GatherElements, GatherND
+from .integer_ops import Discretize, Lookup, Requantize, Share
 from .matmul import Gemm, MatMul
 from .movement import (
     ChannelShuffle, Concat, DepthToSpace, Expand, Identity, Pad, Reshape, Slice, SpaceToDepth,
@@ -28,6 +29,8 @@ from .reductions import (
     ArgMax, ArgMin, ArgTopK, CumSum, Reduce, ReduceL2, ReduceMax, ReduceMean, ReduceMin,
     ReduceProd, ReduceSum, TopK,
 )  # fmt: skip
+from .resize import Resize
 from .structure import Fused, Opaque, Yield, body_ops, yielded
+from .triangle import Trilu
 from .types import Array, Encoded, Foreign, Quantized, Tensor, Value, tensor
 from .windows import Windowed

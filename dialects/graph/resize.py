@@ -1,0 +1,138 @@
+"""Resizing by interpolation."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from ..fields import attribute, dims, flag, integer, list_of, one_of, real, require
+from .builder import Builder
+from .elementwise import Add, Mul
+from .indexing import Gather
+from .movement import Expand, reshape
+from .op import Op
+from .types import Array, Tensor, Value
+
+_HALF = np.float32(0.5)
+_ROUNDINGS = {
+    "round_prefer_floor": lambda x: np.ceil(x - _HALF),
+    "round_prefer_ceil": lambda x: np.floor(x + _HALF),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+_COORDINATES = (
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "tf_half_pixel_for_nn",
+    "align_corners",
+    "asymmetric",
+)
+
+
+class Resize(Op):
+    """Its operand, sampled at `sizes` points along each axis, as ONNX's Resize defines it.
+
+    `scales` space the points, and default to the ratios of the sizes.
+    """
+
+    name = "graph.resize"
+    widens = True
+    sizes = attribute(dims)
+    scales = attribute(list_of(real), default=())
+    mode = attribute(one_of("nearest", "linear", "cubic"), default="nearest")
+    coordinates = attribute(one_of(*_COORDINATES), default="half_pixel")
+    nearest = attribute(one_of(*_ROUNDINGS), default="round_prefer_floor")
+    cubic_a = attribute(real, default=-0.75)
+    exclude_outside = attribute(flag, default=False)
+    antialias = attribute(flag, default=False)
+
+    def infer(self, x: Tensor) -> Tensor:
+        lengths = len(self.sizes), len(self.scales or self.sizes)
+        require(lengths == (x.rank, x.rank), "needs one entry for each axis")
+        require(all(0 < scale < math.inf for scale in self.scales), "scales must be positive")
+        require(self.mode == "nearest" or x.is_float or x.is_encoded, "interpolates only floats")
+        for old, new in zip(x.dims, self.sizes, strict=True):
+            require(old != 0 or new == 0, "cannot sample an empty axis")
+        return x.with_dims(self.sizes)
+
+    def taps(self, axis: int) -> tuple[Array, Array]:
+        """For each position along `axis`, the indices that it reads and their weights."""
+        return self._taps(axis, self.x.type.shape[axis])
+
+    def _taps(self, axis: int, old: int) -> tuple[Array, Array]:
+        new = integer(self.sizes[axis])
+        scale = np.float32(self.scales[axis] if self.scales else new / max(old, 1))
+        if scale == 1 or not new:
+            return np.arange(new)[:, None], np.ones((new, 1))
+        centres = self._centres(old, new, scale)[:, None]
+        if self.mode == "nearest":
+            indices = _ROUNDINGS[self.nearest](centres).astype(np.int64)
+            return indices.clip(0, old - 1), np.ones((new, 1))
+        stretch = min(float(scale), 1) if self.antialias else 1
+        reach = math.ceil((1 if self.mode == "linear" else 2) / stretch)
+        indices = np.floor(centres).astype(np.int64) + np.arange(1 - reach, reach + 1)
+        weights = self._kernel(np.abs(indices - centres) * stretch)
+        if self.exclude_outside:
+            weights *= (indices >= 0) & (indices < old)
+        return indices.clip(0, old - 1), weights / weights.sum(1, keepdims=True)
+
+    def _centres(self, old: int, new: int, scale: np.float32) -> Array:
+        """Where each new point lies among the old. Runtimes use float32, which decides ties."""
+        points = np.arange(new, dtype=np.float32)
+        match self.coordinates:
+            case "asymmetric":
+                return points / scale
+            case "align_corners":
+                return points * (old - 1) / max(new - 1, 1)
+            case "tf_half_pixel_for_nn":
+                return (points + _HALF) / scale
+            case "pytorch_half_pixel" if new == 1:
+                return points
+            case "half_pixel_symmetric":
+                return old / 2 * (1 - new / (scale * old)) + (points + _HALF) / scale - _HALF
+            case _:
+                return (points + _HALF) / scale - _HALF
+
+    def _kernel(self, distance: Array) -> Array:
+        if self.mode == "linear":
+            return np.maximum(1 - distance, 0)
+        a = self.cubic_a
+        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+        far = a * (((distance - 5) * distance + 8) * distance - 4)
+        return np.select([distance <= 1, distance < 2], [near, far])
+
+    def decompose(self, b: Builder, x: Value) -> Value:
+        repeats = [1] * x.type.rank
+        for axis, old in enumerate(x.type.dims):
+            if old == self.sizes[axis] and (not self.scales or self.scales[axis] == 1):
+                continue
+            indices, weights = self._taps(axis, old := integer(old))
+            count = len(indices) // old
+            if np.array_equal(indices, np.arange(old).repeat(count)[:, None]):
+                repeats[axis] = count
+            elif self.mode == "nearest":
+                x = b(Gather, x, indices[:, 0], axis=axis)
+            else:
+                shape = (len(indices), *[1] * (x.type.rank - axis - 1))
+                terms = [
+                    b(Mul, b(Gather, x, column, axis=axis), weight.reshape(shape))
+                    for column, weight in zip(
+                        indices.T.copy(), weights.T.astype(x.type.dtype), strict=True
+                    )
+                ]
+                x = reduce(lambda total, term: b(Add, total, term), terms)
+        return _repeated(b, x, repeats)
+
+
+def _repeated(b: Builder, x: Value, repeats: list[int]) -> Value:
+    """Repeat each element along each axis, with views alone."""
+    pairs = list(zip(x.type.dims, repeats, strict=True))
+    if all(count == 1 for count in repeats):
+        return x
+    split = [size for dim, count in pairs for size in ((dim,) if count == 1 else (dim, 1))]
+    spread = [size for dim, count in pairs for size in ((dim,) if count == 1 else (dim, count))]
+    x = b(Expand, reshape(b, x, split), shape=spread)
+    return reshape(b, x, [dim * count for dim, count in pairs])
