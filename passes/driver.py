@@ -160,7 +160,7 @@ class Driver:
         layer = g.layer_name(op) if options.after_rewrite else ""
         if created:
             _inherit_predicate(created, pairs)
-            _keep_alignment(created, pairs)
+            _keep_alignment(b, created, pairs)
         self._commit(op, created, pairs)
         if options.after_rewrite:
             options.after_rewrite(rule, layer)
@@ -200,11 +200,11 @@ def _inherit_predicate(created: Sequence[Op], pairs: Sequence[tuple[Any, Value]]
                 op.predicate = predicate
 
 
-def _keep_alignment(created: Sequence[Op], pairs: Sequence[tuple[Any, Any]]) -> None:
+def _keep_alignment(b: Rewriter, created: Sequence[Op], pairs: Sequence[tuple[Any, Value]]) -> None:
     """A new value is aligned as the one it replaces, or else as its elementwise op's operand."""
     for op in created:
         if op.is_elementwise and op.x.type.alignment and op.x.type.dims == op.result.type.dims:
-            op.result._type = op.result.type.with_alignment(op.x.type.alignment)  # pyright: ignore[reportPrivateUsage]
+            b.align(op.result, op.x.type.alignment)
     for old, new in pairs:
         if getattr(old.type, "alignment", ()) and new.owner in created:
-            new._type = new.type.with_alignment(old.type.alignment)
+            b.align(new, old.type.alignment)

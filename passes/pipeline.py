@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.module import functions
 from ..errors import unknown
+from . import constants, splitting  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from . import rules as _families
 from .driver import Driver
 from .registry import PASSES, compiler_pass

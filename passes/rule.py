@@ -100,6 +100,11 @@ class Rewriter(Builder):
         """Also replace a value that is not the root's. `new` must come before its readers."""
         self.replaced.append((old, new))
 
+    def align(self, new: Value, alignment: Sequence[int]) -> Value:
+        """Give an alignment to a value that this rule built."""
+        new._type = new.type.with_alignment(alignment)  # pyright: ignore[reportPrivateUsage]
+        return new
+
     def comes_before(self, first: Operation, second: Operation) -> bool:
         """Whether `first` is known to be the earlier op, in constant time."""
         return self.positions[first] < self.positions[second]
@@ -153,6 +158,11 @@ def stored_bytes(op: object) -> int:
 
 def is_dead(op: Operation) -> bool:
     return isinstance(op, Op) and all(result.first_use is None for result in op.results)
+
+
+def is_interchangeable(new: g.Tensor, old: g.Tensor) -> bool:
+    """Whether a value of type `new` can stand for one of type `old` as it is."""
+    return new is old or (new.data[:3] == old.data[:3] and old.alignment in ((), new.alignment))
 
 
 def is_private(value: SSAValue[Any]) -> bool:

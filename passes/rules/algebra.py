@@ -1,1 +1,151 @@
-"""Simplify arithmetic."""
+"""Simplify arithmetic and logic, and leave broadcasting to the ops that do it themselves."""
+
+from __future__ import annotations
+
+from itertools import dropwhile
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ..analysis.affine import affine_of, link_input, rounded
+from ..matching import either_order, private
+from ..rule import Outcome, Rewriter, is_interchangeable, is_private, rule
+from .folding import splat
+
+_NEUTRAL: dict[type, int] = {
+    g.Add: 0, g.Sub: 0, g.Or: 0, g.Xor: 0, g.Mul: 1, g.Div: 1, g.Pow: 1, g.And: 1,
+}  # fmt: skip
+_ABSORBING: dict[type, int] = {g.Mul: 0, g.And: 0, g.Or: 1}
+
+
+@rule("constant-to-right", g.Add, g.Mul, g.Min, g.Max)
+def constant_to_right(op: g.Op, b: Rewriter) -> Outcome:
+    """`c + x = x + c`, and so for `*`, min and max. The op is changed in place."""
+    left, right, *predicate = op.operands
+    if type(left.owner) is not g.Constant or type(right.owner) is g.Constant:
+        return None
+    op.operands = right, left, *predicate
+    return op.result
+
+
+def _without_neutral(op: g.Op, b: Rewriter) -> Outcome:
+    for x, other in either_order(op):
+        if b.uniform(other) == _NEUTRAL[type(op)]:
+            same = is_interchangeable(x.type, op.result.type)
+            return x if same else "the constant changes the result's type"
+    return None
+
+
+@rule("neutral-operand", g.Add, g.Sub, exactness="rounding")
+def add_zero(op: g.Op, b: Rewriter) -> Outcome:
+    """`x + 0 = x - 0 = x`, but for the sign of a zero."""
+    return _without_neutral(op, b)
+
+
+@rule("neutral-operand", g.Mul, g.Div, g.Pow, g.And, g.Or, g.Xor)
+def multiply_by_one(op: g.Op, b: Rewriter) -> Outcome:
+    """`x * 1`, `x / 1`, `x ** 1`, `x and true`, `x or false` and `x xor false` are `x`."""
+    return _without_neutral(op, b)
+
+
+@rule("absorbing-zero", g.Mul, g.And, g.Or)
+def absorb_integers(op: g.Op, b: Rewriter) -> Outcome:
+    """Integer `x * 0`, `x and false` and `x or true` are splats."""
+    absorbing = _ABSORBING[type(op)]
+    if op.x.type.is_float or absorbing not in map(b.uniform, op.inputs):
+        return None
+    return splat(b, absorbing, op.result.type)
+
+
+@rule("absorbing-zero", g.Mul, g.Div, exactness="lossy")
+def absorb_floats(op: g.Op, b: Rewriter) -> Outcome:
+    """`x * 0 = 0 / x = 0`, which hides NaN, infinity and `0 / 0`."""
+    if any(b.uniform(zero) == 0 for zero, _ in either_order(op)):
+        return splat(b, 0, op.result.type)
+    return None
+
+
+@rule("cancel-unary", g.Neg, g.Not, g.Abs, g.Sign, g.Floor, g.Ceil, g.Round)
+def cancel_unary(op: g.Op, b: Rewriter) -> Outcome:
+    """Two negations cancel, and a second abs, sign or rounding changes nothing."""
+    inner = g.producer(op.x, type(op))
+    return inner and (inner.x if isinstance(op, (g.Neg, g.Not)) else op.x)
+
+
+@rule("absorb-negation", g.Add, g.Sub)
+def add_negated(op: g.Op, b: Rewriter) -> Outcome:
+    """`x + -z = x - z` and `x - -z = x + z`."""
+    for x, other in either_order(op):
+        if negation := private(other, g.Neg):
+            return b(g.Sub if isinstance(op, g.Add) else g.Add, x, negation.x)
+    return None
+
+
+@rule("absorb-negation", g.Where)
+def where_not(op: g.Op, b: Rewriter) -> Outcome:
+    """`where(not c, x, z) = where(c, z, x)`."""
+    negation, (_, x, z) = g.producer(op.x, g.Not), op.inputs
+    return negation and b.like(op, negation.x, z, x)
+
+
+@rule("reciprocal-to-divide", g.Mul, exactness="rounding")
+def reciprocal_to_divide(op: g.Op, b: Rewriter) -> Outcome:
+    """`x * (1 / z) = x / z`."""
+    for x, other in either_order(op):
+        inner: Any = other.owner
+        is_inverse = type(inner) is g.Reciprocal or (
+            type(inner) is g.Div and other.type.is_float and b.uniform(inner.x) == 1
+        )
+        if is_inverse and is_private(other) and inner.inputs[-1].type.dims == other.type.dims:
+            return b(g.Div, x, inner.inputs[-1])
+    return None
+
+
+def _link_before(op: g.Op, kinds: tuple[type[g.Op], ...]) -> g.Op | None:
+    """The private op of these kinds before `op`, if each of the two has a constant operand."""
+    x = link_input(op)
+    if x is None or not isinstance(inner := x.owner, kinds) or not is_private(x):
+        return None
+    return inner if link_input(inner) else None
+
+
+def _least_rank(data: g.Array) -> g.Array:
+    return data.reshape(tuple(dropwhile(lambda size: size == 1, data.shape)))
+
+
+def _largest_constant(*ops: g.Op) -> int:
+    constants = [v for op in ops for v in op.inputs if type(v.owner) is g.Constant]
+    return max(value.type.size for value in constants)  # pyright: ignore[reportArgumentType]
+
+
+@rule("merge-constant-arithmetic", g.Mul, g.Div, exactness="rounding", phase="merge")
+def merge_scales(op: g.Op, b: Rewriter) -> Outcome:
+    """`x * a * c = x * (a * c)`, and so with divisions, for float constants."""
+    inner = _link_before(op, (g.Mul, g.Div))
+    if inner is None or not op.x.type.is_float:
+        return None
+    first, second = affine_of(inner, b).scale, affine_of(op, b).scale
+    if np.broadcast(first, second).size > _largest_constant(inner, op):
+        return "the constants vary along different axes"
+    scale = rounded(first * second, dtype := op.result.type.dtype)
+    if (np.abs(scale) < np.finfo(dtype).smallest_normal).any():
+        return f"the product underflows {dtype}"
+    return b(g.Mul, link_input(inner), _least_rank(scale))
+
+
+@rule("merge-constant-arithmetic", g.Add, g.Sub, exactness="rounding", phase="merge")
+def merge_shifts(op: g.Op, b: Rewriter) -> Outcome:
+    """`x + a + c = x + (a + c)`, and so with subtractions, for floats that do not cancel."""
+    inner = _link_before(op, (g.Add, g.Sub))
+    if inner is None or not op.x.type.is_float:
+        return None
+    first, second = affine_of(inner, b), affine_of(op, b)
+    if np.broadcast(first.shift, second.shift).size > _largest_constant(inner, op):
+        return "the constants vary along different axes"
+    both = first.then(second)
+    # Adding and subtracting a large number is how some models round.
+    if np.abs(both.shift).max() * 4 < np.abs(first.shift).max():
+        return "the constants cancel, which may be meant to round"
+    x, shift = link_input(inner), _least_rank(rounded(both.shift, op.result.type.dtype))
+    return b(g.Sub, shift, x) if both.scales else b(g.Add, x, shift)

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ...dialects import graph as g
-from ..rule import Outcome, Rewriter, is_dead, rule
+from ..rule import Outcome, Rewriter, is_dead, is_interchangeable, rule
 
 _HEAD = 16
 
@@ -75,11 +75,6 @@ def _keeps_order(op: g.Op) -> bool:
             return True
         case _:
             return op.sets_element
-
-
-def is_interchangeable(new: g.Tensor, old: g.Tensor) -> bool:
-    """Whether a value of type `new` can stand for one of type `old` as it is."""
-    return new is old or (new.data[:3] == old.data[:3] and old.alignment in ((), new.alignment))
 
 
 @rule("drop-noop", g.Op, quantized=True)

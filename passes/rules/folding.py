@@ -113,7 +113,7 @@ def fold_layout_of_constant(op: g.Op, b: Rewriter) -> Outcome:
     if reason := _why_copied(op, b, source):
         return reason
     moved: Any = op.infer(source.type)
-    value = b.constant(op.evaluate(data), moved.element)
+    value = b.align(b.constant(op.evaluate(data), moved.element), op.result.type.alignment)
     for conversion in reversed(conversions):
         moved = op.infer(conversion.result.type)
         value = b.like(conversion, value, *conversion.inputs[1:], element=moved.element)

@@ -1,0 +1,115 @@
+"""Sees an op with constant operands as `scale * x + shift`."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.fields import Invalid, require
+from ..rule import Rewriter
+
+LINKS = (g.Add, g.Sub, g.Mul, g.Div, g.BatchNorm)
+"""The kinds of op that can be affine."""
+
+
+class Affine(NamedTuple):
+    """Float64 arrays of the rank of `x`, with size 1 on each axis along which they do not vary."""
+
+    scale: g.Array
+    shift: g.Array
+
+    @property
+    def scales(self) -> bool:
+        return bool((self.scale != 1).any())
+
+    @property
+    def shifts(self) -> bool:
+        return bool(self.shift.any())
+
+    def then(self, outer: Affine) -> Affine:
+        return Affine(self.scale * outer.scale, self.shift * outer.scale + outer.shift)
+
+    def varies_only_along(self, axes: Container[int]) -> bool:
+        return all(n == 1 or axis in axes for part in self for axis, n in enumerate(part.shape))
+
+    def vectors(self, axis: int, size: Any) -> Affine:
+        """One scale and shift for each index of `axis`. A rule declines if that is too few."""
+        if not self.varies_only_along([axis]):
+            raise Invalid(f"the constant varies along other axes than {axis}")
+        require(isinstance(size, int), "the number of channels is dynamic")
+        return Affine(*(np.broadcast_to(part.ravel(), size) for part in self))
+
+
+def link_input(op: g.Op) -> g.Value | None:
+    """The `x` of an op that may be affine. This reads no data, so ask it first."""
+    x, other, *_ = op.inputs
+    if type(other.owner) is g.Constant:
+        return x
+    return other if type(x.owner) is g.Constant and type(op) not in (g.Div, g.BatchNorm) else None
+
+
+def affine_of(op: g.Op, b: Rewriter) -> Affine:
+    """What an op among `LINKS` does to its `link_input`. A rule declines if it is not affine."""
+    x, rank = link_input(op), op.result.type.rank
+    require(x is not None and x.type.is_float, "it is not a float op with a constant")
+    require(x and x.type.dims == op.result.type.dims, "the constant enlarges the result")
+    if isinstance(op, g.BatchNorm):
+        require(not b.options.training, "batch normalisation stays as it is for training")
+        shape = (1,) * op.axis + (-1,) + (1,) * (rank - op.axis - 1)
+        gamma, beta, mean, variance = (wide(b, v).reshape(shape) for v in op.inputs[1:])
+        gain = gamma / np.sqrt(variance + op.epsilon)
+        return Affine(gain, beta - gain * mean)
+    one, first = np.ones((1,) * rank), x is op.x
+    data = _without_repeats(constant(b, op.inputs[1 if first else 0]))
+    data = data.astype(np.float64).reshape((1,) * (rank - data.ndim) + data.shape)
+    if isinstance(op, (g.Mul, g.Div)):
+        return Affine(data if isinstance(op, g.Mul) else 1 / data, one * 0)
+    if isinstance(op, g.Sub):
+        return Affine(one, -data) if first else Affine(-one, data)
+    return Affine(one, data)
+
+
+def _without_repeats(data: g.Array) -> g.Array:
+    data = g.compact(data)
+    require(data.size, "the constant is empty")
+    for axis, size in enumerate(data.shape):
+        if size > 1 and (data == (first := data.take([0], axis))).all():
+            data = first
+    return data
+
+
+def constant(b: Rewriter, value: g.Value, what: str = "a parameter") -> g.Array:
+    """The data of `value`. A rule declines if it has none."""
+    if (data := b.array(value)) is None:
+        raise Invalid(f"{what} is not constant")
+    return data
+
+
+def wide(b: Rewriter, value: g.Value, what: str = "a parameter") -> g.Array:
+    return constant(b, value, what).astype(np.float64)
+
+
+def rounded(data: Any, dtype: np.dtype[Any]) -> g.Array:
+    """Round a new constant, once. A rule declines if it is not finite."""
+    result = np.array(data, dtype)
+    require(np.isfinite(result).all(), f"the new constant is not finite in {dtype}")
+    return result
+
+
+def scaled(weights: g.Array, scale: g.Array) -> g.Array:
+    """`weights * scale` in float64, rounded once, with no float64 copy of the weights."""
+    dtype = weights.dtype
+    require(np.isfinite(scale).all(), "the scale is not finite")
+    if dtype == np.float16:
+        within = tuple(axis for axis, size in enumerate(scale.shape) if size == 1)
+        peaks = np.abs(weights).max(within, keepdims=True, initial=0) * np.abs(scale)
+        faint = (peaks > 0) & (peaks < np.finfo(dtype).smallest_normal)
+        require(not faint.any(), f"the scaled weights would underflow {dtype}")
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            return np.multiply(weights, scale, out=np.empty_like(weights), casting="same_kind")
+    except FloatingPointError:
+        raise Invalid(f"the scaled weights are not finite in {dtype}") from None

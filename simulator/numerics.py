@@ -1,0 +1,187 @@
+"""Checks a pass by running the model before and after it, and finds the rewrite at fault."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from ..dialects import graph as g
+from ..dialects.graph.indexing import Indexed
+from ..dialects.module import entry, input_names, output_names
+from ..dialects.symbolic import Expr, substitute, symbols
+from ..errors import NpucError
+from ..passes.rule import Options, Rule
+from ..passes.specialize import specialize
+
+Execute = Callable[[ModuleOp, list[Any]], Sequence[Any]]
+Transform = Callable[[ModuleOp, Options], object]
+
+TOLERANCE, HALF_TOLERANCE, QUANTIZED_TOLERANCE = 1e-4, 2e-2, 5e-2
+"""Errors are shares of an output's largest value. One early step in a coarse type grows."""
+
+
+def random_inputs(function: FuncOp, seed: int = 0) -> list[g.Array]:
+    """Seeded inputs, with small sizes for the dynamic dimensions."""
+    types: list[Any] = [arg.type for arg in function.args]
+    for name, type in zip(input_names(function), types, strict=True):
+        if not isinstance(type, g.Tensor):
+            raise NpucError(f"cannot make up input '{name}', which is not a tensor")
+    sizes, rng = _sizes(function, types), np.random.default_rng(seed)
+    # Wide integers may be indices or masks, for which only 0 and 1 are sure to be valid.
+    indexes = any(isinstance(op, (Indexed, g.Opaque)) for op in function.walk())
+    is_graph = all(isinstance(op, g.Op) for op in list(function.body.block.ops)[:-1])
+
+    def fill(type: g.Tensor) -> g.Array:
+        shape, dtype = [substitute(dim, sizes) for dim in type.dims], type.dtype
+        if type.is_float:
+            return np.asarray(rng.standard_normal(shape), dtype)
+        if dtype.kind == "b" or (dtype.itemsize > 2 and (indexes or not is_graph)):
+            return np.asarray(rng.integers(2, size=shape), dtype)
+        low, high = max(np.iinfo(dtype).min, -256), min(np.iinfo(dtype).max, 256)
+        return np.asarray(rng.integers(low, high, shape, endpoint=True), dtype)
+
+    return list(map(fill, types))
+
+
+def _sizes(function: FuncOp, types: Sequence[g.Tensor]) -> dict[str, int]:
+    names = sorted(symbols(dim for type in types for dim in type.dims))
+    inner = symbols(dim for type in types for dim in type.dims[1:] if isinstance(dim, Expr))
+    if not names:
+        return {}
+    for sizes in _candidate_sizes(names, inner):
+        with suppress(NpucError):
+            specialize(function.clone(), sizes)
+            return sizes
+    raise NpucError(f"found no sizes for {', '.join(names)} that fit; give them with --shape")
+
+
+def _candidate_sizes(names: Sequence[str], inner: frozenset[str]) -> Iterator[dict[str, int]]:
+    """Unequal sizes first, since they tell more. Images often need multiples of 32."""
+    yield {n: 32 * (1 + i % 2) if n in inner else 2 + i % 2 for i, n in enumerate(names)}
+    for batch, size in ((2, 32), (1, 224), (32, 32), (12, 12), (4, 4), (2, 2), (1, 1)):
+        yield {name: size if name in inner else batch for name in names}
+
+
+class Difference(NamedTuple):
+    """How far one output moved."""
+
+    share: float
+    description: str
+
+
+def difference(name: str, got: Any, want: Any) -> Difference:
+    """Compare two outputs. NaNs and infinities must stay where they were."""
+    if isinstance(want, list):
+        if not isinstance(got, list) or len(got) != len(want):
+            return Difference(np.inf, f"output '{name}' is another sequence")
+        parts = (difference(name, *pair) for pair in zip(got, want, strict=True))
+        return max(parts, default=Difference(0, ""))
+    got, want = np.asarray(got), np.asarray(want)
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        found, expected = (f"{a.dtype}{list(a.shape)}" for a in (got, want))
+        return Difference(np.inf, f"output '{name}' is {found}, not {expected}")
+    moved = (got != want) & ((got == got) | (want == want))
+    if not moved.any():
+        return Difference(0, f"output '{name}' is equal")
+    places = f"in {moved.sum()} of {moved.size} elements"
+    if want.dtype.kind not in "fiu":
+        return Difference(np.inf, f"output '{name}' differs {places}")
+    with np.errstate(all="ignore"):
+        got, want = got.astype(np.float64), want.astype(np.float64)
+        error = np.abs(got - want)[moved].max()
+        largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+        if not np.isfinite(error):
+            return Difference(np.inf, f"output '{name}' gains or loses a NaN or an infinity")
+        share = float(max(error, np.finfo(np.float64).tiny) / largest)
+    size = f"by up to {error:.3g} ({share:.2g} of its largest value)"
+    return Difference(share, f"output '{name}' differs {size} {places}")
+
+
+def tolerances(function: FuncOp, *, rounds: bool) -> list[float]:
+    """The error allowed in each output. Integers must be equal, unless a step may have moved."""
+    types: list[Any] = [value.type for op in function.walk() for value in op.operands]
+    types = [type for type in types if isinstance(type, g.Tensor)]
+    steps = rounds and any(type.is_encoded for type in types)
+    half = any(type.dtype == np.float16 for type in types)
+    share = QUANTIZED_TOLERANCE if steps else HALF_TOLERANCE if half else TOLERANCE
+
+    def is_real(type: Any) -> bool:
+        return not isinstance(type, g.Tensor) or type.is_float or steps and type.dtype.itemsize < 4
+
+    return [share * is_real(type) for type in function.function_type.outputs]
+
+
+class Verdict(NamedTuple):
+    rewrites: int
+    worst: Difference
+
+    def __str__(self) -> str:
+        outcome = self.worst.description if self.worst.share else "the outputs are equal"
+        return f"verified on seeded inputs after {self.rewrites} rewrite(s): {outcome}"
+
+
+class _Stop(Exception):
+    """Ends a pass just after the rewrite that is being tried."""
+
+
+def verify_numerics(
+    run: Transform, module: ModuleOp, options: Options, execute: Execute
+) -> Verdict:
+    """Run a pass in place. If the results change, raise an error that names the first cause.
+
+    The model runs twice if all is well. Otherwise the pass is replayed on copies, and stopped
+    early, to bisect its rewrites.
+    """
+    original, fired = module.clone(), list[tuple[Rule, str]]()
+    function = entry(original)
+    inputs = random_inputs(function)
+    want = execute(original, inputs)
+    run(module, replace(options, after_rewrite=lambda rule, layer: fired.append((rule, layer))))
+    allowed = tolerances(function, rounds=any(rule.exactness != "exact" for rule, _ in fired))
+
+    def judge(candidate: ModuleOp) -> tuple[bool, Difference]:
+        """Whether the candidate is wrong, and its worst output."""
+        try:
+            found = list(map(difference, output_names(function), execute(candidate, inputs), want))
+        except NpucError as error:
+            return True, Difference(np.inf, f"the model no longer runs: {error}")
+        verdicts = ((d.share > limit, d) for d, limit in zip(found, allowed, strict=True))
+        return max(verdicts, default=(False, Difference(0, "")))
+
+    wrong, worst = judge(module)
+    if not wrong:
+        return Verdict(len(fired), worst)
+    tried: dict[int, Difference] = {}
+
+    def is_wrong_after(index: int) -> bool:
+        wrong, tried[index] = judge(_replayed(run, original, options, index))
+        return wrong
+
+    index = bisect_left(range(len(fired)), True, key=is_wrong_after)
+    if index == len(fired):
+        raise NpucError(f"the pass changes the results: {worst.description}")
+    rule, layer = fired[index]
+    raise NpucError(
+        f"rewrite {index + 1} of {len(fired)}, {rule.exactness} rule '{rule.id}' on '{layer}', "
+        f"changes the results: {tried[index].description}"
+    )
+
+
+def _replayed(run: Transform, original: ModuleOp, options: Options, last: int) -> ModuleOp:
+    """A copy of the model as it stands after the rewrite with this index."""
+    module, remaining = original.clone(), iter(range(last))
+
+    def count(rule: Rule, layer: str) -> None:
+        if next(remaining, None) is None:
+            raise _Stop
+
+    with suppress(_Stop):
+        run(module, replace(options, remark=None, after_rewrite=count))
+    return module
