@@ -2,31 +2,108 @@
 
 from __future__ import annotations
 
-from ..fields import attribute, real, require
+import math
+
+import numpy as np
+
+from ..fields import attribute, flag, real, require
+from ..symbolic import Dim, Dims
 from .builder import Builder
-from .elementwise import Add, Mul
+from .constants import Range
+from .elementwise import Add, Cast, Clamp, Div, Exp, LessOrEqual, Mul, Sub, Where
 from .matmul import MatMul
-from .movement import Transpose
+from .movement import Expand, Transpose, reshape
 from .norms import Softmax
 from .op import Op
-from .types import Tensor, Value, tensor
+from .reductions import ReduceMax, ReduceSum
+from .types import Tensor, Value, broadcast_dims, may_equal, tensor
+
+MOST_MASKS = 3
+
+
+def swap_last(rank: int) -> tuple[int, ...]:
+    """The permutation that transposes a stack of matrices."""
+    return (*range(rank - 2), rank - 1, rank - 2)
+
+
+def causal_mask(b: Builder, queries: Dim, keys: Dim) -> Value:
+    """True where a query may see a key: at its own position, and before it."""
+    return b(LessOrEqual, b(Range, count=keys), reshape(b, b(Range, count=queries), (queries, 1)))
 
 
 class Attention(Op):
-    """`softmax(scale * q @ k.T + mask) @ v` on `[batch, heads, sequence, features]`."""
+    """`softmax(scale * q @ k.T) @ v` on `[..., heads, sequence, features]`. Then come any masks.
+
+    Masks apply to the scores in turn: a float one is added, and a boolean one puts `fill` where
+    it is false. If `causal`, so does a last one that hides later keys. `k` and `v` may have fewer
+    heads, each serving a group of query heads. With `guard`, a row whose scores are all minus
+    infinity gives zeros instead of NaN.
+    """
 
     name = "graph.attention"
-    arity = (3, 4)
+    arity = (3, 3 + MOST_MASKS)
     engine = "mac"
-    scale = attribute(real)
+    scale = attribute(real, default=1.0)
+    fill = attribute(real, default=-math.inf)
+    causal = attribute(flag, default=False)
+    guard = attribute(flag, default=False)
 
-    def infer(self, q: Tensor, k: Tensor, v: Tensor, *mask: Tensor) -> Tensor:
-        require(q.rank == k.rank == v.rank == 4, "takes operands of rank 4")
-        return tensor(self.common_element(q, k, v, *mask), (*q.dims[:3], v.dims[3]))
+    def infer(self, q: Tensor, k: Tensor, v: Tensor, *masks: Tensor) -> Tensor:
+        require(q.rank == k.rank == v.rank >= 3, "takes operands of one rank, at least 3")
+        element = self.common_element(q, k, v, *(mask for mask in masks if mask.dtype != np.bool_))
+        require(q.is_float, "takes floats")
+        require(0 < self.scale < math.inf, "the scale must be positive and finite")
+        require(all(map(may_equal, q.dims[:-3], k.dims)), "q and k differ in their batch axes")
+        require(all(map(may_equal, k.dims[:-1], v.dims)), "k and v differ before their last axis")
+        require(may_equal(q.dims[-1], k.dims[-1]), "q and k differ in their features")
+        heads, shared = q.dims[-3], k.dims[-3]
+        divides = heads == shared or (shared != 0 and may_equal(heads % shared, 0))
+        require(divides, f"{shared} heads of k do not divide {heads} of q")
+        scores = (*q.dims[:-1], k.dims[-2])
+        joint = broadcast_dims(scores, *(mask.dims for mask in masks))
+        fits = len(joint) == q.rank and all(map(may_equal, joint, scores))
+        require(fits, "the masks must broadcast to the scores")
+        return tensor(element, (*q.dims[:-1], v.dims[-1]))
 
-    def decompose(
-        self, b: Builder, q: Value, k: Value, v: Value, mask: Value | None = None
-    ) -> Value:
-        scores = b(Mul, b(MatMul, q, b(Transpose, k, perm=(0, 1, 3, 2))), self.scale)
-        scores = scores if mask is None else b(Add, scores, mask)
-        return b(MatMul, b(Softmax, scores, axis=3), v)
+    @property
+    def score_dims(self) -> Dims:
+        return (*self.x.type.dims[:-1], self.inputs[1].type.dims[-2])
+
+    def decompose(self, b: Builder, q: Value, k: Value, v: Value, *masks: Value) -> Value:
+        k, v = (_for_each_head(b, x, q.type.dims[-3]) for x in (k, v))
+        scores = self.scores(b, q, k, *masks)
+        if self.guard:
+            return b(MatMul, _guarded_softmax(b, scores), v)
+        return b(MatMul, b(Softmax, scores, axis=q.type.rank - 1), v)
+
+    def scores(self, b: Builder, q: Value, k: Value, *masks: Value) -> Value:
+        """Build the scaled and masked scores, given as many heads of `k` as of `q`, or one."""
+        # Scaling the queries is less work than scaling the scores, and keeps float16 in range.
+        q = q if self.scale == 1 else b(Mul, q, self.scale)
+        scores = b(MatMul, q, b(Transpose, k, perm=swap_last(k.type.rank)))
+        if self.causal:
+            masks = (*masks, causal_mask(b, *scores.type.dims[-2:]))
+        for mask in masks:
+            scores = (
+                b(Add, scores, mask) if mask.type.is_float else b(Where, mask, scores, self.fill)
+            )
+        return scores
+
+
+def _for_each_head(b: Builder, x: Value, heads: Dim) -> Value:
+    *batch, shared, length, features = x.type.dims
+    if shared in (1, heads):
+        return x
+    x = reshape(b, x, (*batch, shared, 1, length, features))
+    x = b(Expand, x, shape=(*batch, shared, heads // shared, length, features))
+    return reshape(b, x, (*batch, heads, length, features))
+
+
+def _guarded_softmax(b: Builder, scores: Value) -> Value:
+    """A softmax whose guard costs two clamps for each row: any other row sums to 1 or more."""
+    dtype, axes = scores.type.dtype, [scores.type.rank - 1]
+    wide = b(Cast, scores, element=np.float32) if dtype == np.float16 else scores
+    peak = b(Clamp, b(ReduceMax, wide, axes=axes), min=float(np.finfo(dtype).min))
+    powers = b(Exp, b(Sub, wide, peak))
+    weights = b(Div, powers, b(Clamp, b(ReduceSum, powers, axes=axes), min=1.0))
+    return weights if wide is scores else b(Cast, weights, element=dtype)

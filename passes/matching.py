@@ -1,0 +1,72 @@
+"""Small questions that rules ask of the graph, each answered in constant time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TypeVar
+
+from xdsl.ir import Operation
+
+from ..dialects import graph as g
+from ..dialects.graph import Array, Op, Value
+from .rule import Rewriter, is_private
+
+FEW = 16
+OpT = TypeVar("OpT", bound=Op)
+
+
+def few_readers(value: Value, most: int = FEW) -> list[Operation] | None:
+    """The reader of each use of `value`, or None if there are too many to look at."""
+    readers = [use.operation for use in islice(value.uses, most + 1)]
+    return readers if len(readers) <= most else None
+
+
+def private(value: Value, kind: type[OpT]) -> OpT | None:
+    """The op that makes `value`, if it is of this kind and `value` has one use."""
+    op = g.producer(value, kind)
+    return op if op and is_private(value) else None
+
+
+def only_reader(value: Value, kind: type[OpT]) -> OpT | None:
+    """The one op that reads `value`, if it is of this kind."""
+    reader = value.get_user_of_unique_use()
+    return reader if isinstance(reader, kind) else None
+
+
+def either_order(op: Op) -> Iterator[tuple[Value, Value]]:
+    """The operands of a binary op, and then the other way round if it commutes."""
+    left, right = op.inputs
+    yield left, right
+    if op.commutative:
+        yield right, left
+
+
+def with_number(b: Rewriter, op: Op | None) -> tuple[Value, float] | None:
+    """`x` and `c`, if `op` is `x op c` for a uniform constant that leaves the shape of `x`."""
+    for x, other in either_order(op) if op else ():
+        if op and x.type.dims == op.result.type.dims and (number := b.uniform(other)) is not None:
+            return x, number
+    return None
+
+
+def _weight_data(b: Rewriter, value: Value) -> Array | None:
+    conversion = g.producer(value, g.Conversion)
+    return b.stored(conversion.x if conversion else value)
+
+
+def is_weight(b: Rewriter, value: Value) -> bool:
+    """Whether `value` is a constant, perhaps dequantised, so that a view of it folds away."""
+    return _weight_data(b, value) is not None
+
+
+def is_free_weight(b: Rewriter, value: Value) -> bool:
+    """Whether it is one that can be laid out anew without storing anything large twice."""
+    data = _weight_data(b, value)
+    return data is not None and (is_private(value) or not b.why_too_big(g.compact(data).nbytes))
+
+
+def build_after(b: Rewriter, value: Value) -> None:
+    """Build from now on right after `value` is made, and so before all its readers."""
+    owner = value.owner
+    b.before = owner.next_op if isinstance(owner, Operation) else owner.first_op

@@ -1,0 +1,108 @@
+"""Matrix products that share an operand become one."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.graph import Array, Op, Value
+from ..matching import build_after, either_order, few_readers, only_reader, private
+from ..rule import Outcome, Rewriter, is_private, rule
+from .shapes_slices import same_but_for
+
+LARGEST_COPY = 16 << 20
+"""Weights of more bytes stay mapped from their file: so large a product gains little anyway."""
+
+
+@rule("merge-matmuls", g.Concat, exactness="rounding", phase="merge")
+def merge_matmuls(op: g.Concat, b: Rewriter) -> Outcome:
+    """concat(a @ w, b @ w, ..) = concat(a, b, ..) @ w."""
+    first = private(op.x, g.MatMul) or private(op.x, g.Gemm)
+    if not first or first.is_quantized or op.axis == op.x.type.rank - 1 or len(op.inputs) < 2:
+        return None
+    _, w, *bias = first.inputs
+    by_row = any(c.type.rank == 2 and c.type.dims[0] != 1 for c in bias)
+    if w.type.rank != 2 or by_row or first.attrs.get("trans_a"):
+        return None
+    products: Any = [private(value, Op) for value in op.inputs]
+    if not all(same_but_for(first, other, 0) for other in products):
+        return "not every operand is a product with the same weights and no other reader"
+    return b.like(first, b.like(op, *(other.x for other in products)), w, *bias)
+
+
+class Dense(NamedTuple):
+    """`y = x @ weights + bias`, as a MatMul and perhaps an Add, or as a Gemm."""
+
+    product: Op
+    weights: Array
+    bias: Value | None
+    y: Value
+
+
+def dense(b: Rewriter, op: object) -> Dense | None:
+    """Read `op` as a float layer with small constant weights of its own."""
+    if not isinstance(op, g.MatMul | g.Gemm) or op.is_quantized or op.attrs.keys() - {"trans_b"}:
+        return None
+    _, w, *rest = op.inputs
+    weights = b.array(w)
+    if weights is None or weights.ndim != 2 or not w.type.is_float or w.type.element != op.element:
+        return None
+    if weights.nbytes > LARGEST_COPY or not is_private(w) or 0 in weights.strides:
+        return None
+    y, weights = op.result, weights.T if op.attrs else weights
+
+    def is_bias(c: Value) -> bool:
+        is_row = c.type.size == weights.shape[1] and c.type.dims[-1:] == weights.shape[1:]
+        return is_row and c.type.rank <= y.type.rank and b.array(c) is not None
+
+    if rest:
+        return Dense(op, weights, rest[0], y) if is_bias(rest[0]) else None
+    if add := only_reader(y, g.Add):
+        for value, other in either_order(add):
+            if value is y and is_bias(other):
+                return Dense(op, weights, other, add.result)
+    return Dense(op, weights, None, y)
+
+
+def _is_projection(layer: Dense | None, x: Value) -> bool:
+    """Whether a layer reads `x`, and has no elementwise op after it that would fuse with it."""
+    if layer is None or layer.product.x is not x or layer.product.predicate is not None:
+        return False
+    readers = few_readers(layer.y)
+    return readers is not None and not any(getattr(r, "is_elementwise", False) for r in readers)
+
+
+@rule("merge-projections", g.MatMul, g.Gemm, exactness="rounding", phase="merge")
+def merge_projections(op: Op, b: Rewriter) -> Outcome:
+    """x @ w_i + c_i for all i = slices of x @ concat(w_i) + concat(c_i), as for Q, K and V."""
+    x = op.x
+    if is_private(x) or not _is_projection(dense(b, op), x):
+        return None
+    found: Any = [dense(b, reader) for reader in reversed(few_readers(x) or ())]
+    layers: list[Dense] = [layer for layer in found if _is_projection(layer, x)]
+    if len(layers) < 2:
+        return None
+    # The Slices export as one Split.
+    adds = sum(layer.y is not layer.product.result for layer in layers)
+    if len(layers) + adds <= 2 + bool(adds):
+        return "merging would save no op"
+    if sum(layer.weights.nbytes for layer in layers) > LARGEST_COPY:
+        return "the weights are too large to copy"
+    build_after(b, x)
+    widths = [layer.weights.shape[1] for layer in layers]
+    weights = np.empty((len(layers[0].weights), sum(widths)), x.type.dtype)
+    y = b(g.MatMul, x, np.concatenate([layer.weights for layer in layers], 1, out=weights))
+    if any(layer.bias for layer in layers):
+        biases = [
+            np.zeros(width, weights.dtype) if layer.bias is None else np.ravel(b.array(layer.bias))  # pyright: ignore[reportArgumentType, reportCallIssue]
+            for layer, width in zip(layers, widths, strict=True)
+        ]
+        y = b(g.Add, y, np.concatenate(biases))
+    start = 0
+    for layer, width in zip(layers, widths, strict=True):
+        b.location = layer.y.owner.location  # pyright: ignore[reportAttributeAccessIssue]
+        b.replace(layer.y, g.slice_axis(b, y, y.type.rank - 1, start, width))
+        start += width
+    return op.result

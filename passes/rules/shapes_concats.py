@@ -1,0 +1,102 @@
+"""Concats flatten, undo the Slices before them, and take in what all their operands share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...dialects import graph as g
+from ...dialects.graph import Op, Value
+from ...dialects.graph.types import product
+from ..analysis.strides import joining_axis
+from ..matching import only_reader, private
+from ..rule import Outcome, Rewriter, is_private, rule
+from .shapes_slices import abut, same_but_for, spanning
+
+
+def _joined(b: Rewriter, op: g.Concat, parts: Sequence[Value]) -> Value:
+    if len(parts) == 1 and parts[0].type.element == op.element:
+        return parts[0]
+    return b.like(op, *parts, element=op.element)
+
+
+def _nests_in(inner: g.Concat, outer: g.Concat | None) -> bool:
+    return outer is not None and (outer.axis, outer.element) == (inner.axis, inner.element)
+
+
+@rule("flatten-concats", g.Concat, quantized=True)
+def flatten_concats(op: g.Concat, b: Rewriter) -> Outcome:
+    """concat(a, concat(b, c)) = concat(a, b, c) on one axis. Empty operands are left out."""
+    if _nests_in(op, only_reader(op.result, g.Concat)):
+        return None  # the outermost takes the whole nest at once, in linear time
+    parts: list[Value] = []
+    rest = list(reversed(op.inputs))
+    while rest:
+        value = rest.pop()
+        inner = private(value, g.Concat)
+        if inner and _nests_in(inner, op) and inner.rounding == op.rounding:
+            rest += reversed(inner.inputs)
+        elif value.type.dims[op.axis] != 0:
+            parts.append(value)
+    return _joined(b, op, parts) if parts and parts != list(op.inputs) else None
+
+
+@rule("join-adjacent-slices", g.Concat, quantized=True)
+def join_adjacent_slices(op: g.Concat, b: Rewriter) -> Outcome:
+    """Neighbouring operands that are neighbouring slices of one tensor are one slice of it."""
+    rows: list[list[Any]] = []
+    for value in op.inputs:
+        part = g.producer(value, g.Slice)
+        last = g.producer(rows[-1][-1], g.Slice) if part and rows else None
+        if part and last and abut(last, part, op.axis):
+            rows[-1].append(value)
+        else:
+            rows.append([value])
+    parts: list[Value] = []
+    for row in rows:
+        slices = [value.owner for value in row]
+        if len(row) > 1 and (any(map(is_private, row)) or _covers(slices, op.axis)):
+            row = [spanning(b, slices, op.axis)]
+        parts += row
+    return _joined(b, op, parts) if len(parts) < len(op.inputs) else None
+
+
+def _covers(slices: Sequence[g.Slice], axis: int) -> bool:
+    dims = list(slices[0].sizes)
+    dims[axis] = sum(part.sizes[axis] for part in slices)
+    return tuple(dims) == slices[0].x.type.dims
+
+
+@rule("sink-reshape-below-concat", g.Concat, quantized=True, phase="sink")
+def sink_reshape_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
+    """concat(reshape(a), reshape(b), ..) = reshape(concat(a, b, ..))."""
+    if not all(private(value, g.Reshape) for value in op.inputs):
+        return None
+    sources = [value.owner.x for value in op.inputs]  # pyright: ignore[reportAttributeAccessIssue]
+    dims = op.result.type.dims
+    axis = joining_axis(product(dims[: op.axis]), [x.type.dims for x in sources])
+    if axis is None:
+        return "the operands' sources have no axis to be joined on"
+    return g.reshape(b, b.like(op, *sources, element=op.element, axis=axis), dims)
+
+
+@rule("sink-unary-below-concat", g.Concat, quantized=True, phase="sink")
+def sink_unary_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
+    """concat(f(a), f(b), ..) = f(concat(a, b, ..)), unless each f can fuse where it is."""
+    first = private(op.x, Op)
+    if not first or not first.is_elementwise or len(first.inputs) > 1 or len(op.inputs) < 2:
+        return None
+    sources: list[Value] = []
+    for value in op.inputs:
+        other = private(value, Op)
+        if not other or not same_but_for(first, other, 0):
+            return None
+        sources.append(other.x)
+    types = first.x.type, first.result.type
+    if any(t.quantization and t.quantization.axis is not None for t in types):
+        return None
+    if first.element != op.element or any(x.type.element != types[0].element for x in sources):
+        return "the operands' types differ"
+    if all((source := private(x, Op)) and source.engine == "mac" for x in sources):
+        return f"{g.layer_name(first)} costs nothing after the op that it follows"
+    return b.like(first, b.like(op, *sources))
