@@ -18,6 +18,12 @@ def accumulator(dtype: DType) -> DType:
     return np.promote_types(dtype, np.float32 if dtype.kind == "f" else np.int32)
 
 
+def product_element(op: Op, x: Tensor, w: Tensor, *bias: Tensor) -> Element:
+    """The element type of `x * w + bias`. Quantised factors may have a float32 bias."""
+    is_real = x.quantization and all(vector.dtype == np.float32 for vector in bias)
+    return op.common_element(x, w, *(() if is_real else bias))
+
+
 class Contraction(Op):
     """An op on the MAC array. It is a primitive when its result has the accumulator's type.
 
@@ -36,7 +42,7 @@ class Contraction(Op):
         )
         if wide and not bias and not w.is_encoded and accumulator(w.dtype) == self.element:
             return accumulator(x.dtype)
-        return self.common_element(x, w, *bias)
+        return product_element(self, x, w, *bias)
 
     def widened(self, b: Builder, x: Value, w: Value, bias: Value | None = None) -> Value | None:
         """Decompose into the primitive form, the addition of a shaped bias, and one rounding."""

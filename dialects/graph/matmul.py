@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..fields import attribute, flag, real, require
 from ..symbolic import Dims
 from .access import Access, Window, broadcasting
-from .accumulate import Contraction, accumulator, centred
+from .accumulate import Contraction, accumulator, centred, product_element
 from .builder import Builder
 from .elementwise import Add, Cast, Mul
 from .movement import Transpose
@@ -76,7 +76,7 @@ class Gemm(Op):
         joint = broadcast_dims((rows, columns), *(bias.dims for bias in c))
         fits = len(joint) == 2 and all(map(may_equal, joint, (rows, columns)))
         require(fits, "the bias must broadcast to the product")
-        return tensor(self.common_element(a, b, *c), (rows, columns))
+        return tensor(product_element(self, a, b, *c), (rows, columns))
 
     def decompose(self, b: Builder, x: Value, w: Value, c: Value | None = None) -> Value:
         narrow, wide = x.type.dtype, accumulator(x.type.dtype)

@@ -1,0 +1,104 @@
+"""Fixed-point arithmetic on NumPy arrays. A multiplier `m` with a shift `n` is `m / 2**n`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .types import Array
+
+ONE = 2**31 - 1
+"""The nearest that 31 fraction bits come to 1."""
+MAX_SHIFT = 62
+
+_SHIFTS = np.arange(MAX_SHIFT + 1)
+_FIRST_HALF = np.where(_SHIFTS > 31, 2**30, 0)
+_BOTH_HALVES = _FIRST_HALF + (1 << _SHIFTS >> 1)
+
+
+def round_away(x: Any) -> Array:
+    """Round to the nearest integer, and ties away from zero."""
+    whole = np.trunc(x)
+    return whole + np.copysign(np.abs(x - whole) >= 0.5, x)
+
+
+def narrow_multiplier(real: Any) -> tuple[Array, Array]:
+    """The 31-bit multipliers nearest to `real`, and their shifts."""
+    fraction, exponent = np.frexp(np.asarray(real, np.float64))
+    multiplier = round_away(np.ldexp(fraction, 31))
+    carry = multiplier == 2**31
+    shift = 31 - exponent - carry
+    multiplier = np.where(shift > MAX_SHIFT, 0, multiplier / (1 + carry))
+    return multiplier.astype(np.int32), np.clip(shift, 0, MAX_SHIFT).astype(np.int8)
+
+
+def wide_multiplier(real: Any) -> tuple[Array, Array]:
+    """The 53-bit multipliers that are exactly `real`, and their shifts."""
+    fraction, exponent = np.frexp(np.asarray(real, np.float64))
+    return np.ldexp(fraction, 53).astype(np.int64), np.clip(53 - exponent, 0, 127).astype(np.int8)
+
+
+def round_twice(x: Array, multiplier: Any, shift: Any, bias: Any = 0, signed: bool = True) -> Array:
+    """Scale `x + bias`: drop 31 bits with ties up, then the rest with ties away from zero.
+
+    Both roundings become one addition and one shift. Without `signed`, a negative result may
+    be one too high, which is cheaper and does for a caller that clips at zero.
+    """
+    multiplier, shift = np.asarray(multiplier, np.int64), np.asarray(shift, np.int64)
+    y, offset = np.multiply(x, multiplier, out=...), bias * multiplier
+    if signed:
+        y += offset
+        negative = y >> 63
+        negative &= -2 * _FIRST_HALF[shift]
+        y += negative
+        offset = 0
+    y += offset + _BOTH_HALVES[shift]
+    y >>= shift
+    return y
+
+
+def scaled(x: Array, real: Any) -> Array:
+    """`x * real`, through the nearest 31-bit multiplier."""
+    return round_twice(x, *narrow_multiplier(real))
+
+
+def high_product(a: Any, b: Any, bits: int = 31) -> Any:
+    """The product of two numbers, one of which has `bits` fraction bits. Ties go up."""
+    return (a * b + (1 << bits - 1)) >> bits
+
+
+def shifted(x: Any, shift: Any) -> Any:
+    """`x / 2**shift`, with ties away from zero."""
+    return np.sign(x) * ((np.abs(x) + (1 << shift >> 1)) >> shift)
+
+
+def _constant(real: float, bits: int = 31) -> int:
+    return round(real * 2**bits)
+
+
+def exponential(x: Array) -> Array:
+    """`exp(x)` with 31 fraction bits, of `x <= 0` with 26, by the steps of TFLite's softmax."""
+    quarter = 1 << 24
+    rest = x % quarter - quarter
+    # A Taylor series around -1/8 covers the last quarter.
+    d = (rest << 5) + _constant(1 / 8)
+    d2 = high_product(d, d)
+    d3, d4 = high_product(d2, d), high_product(d2, d2)
+    tail = shifted(high_product(shifted(d4, 2) + d3, _constant(1 / 3)) + d2, 1)
+    centre = _constant(math.exp(-1 / 8))
+    y = centre + high_product(centre, d + tail)
+    quarters = (rest - x) // quarter
+    for bit in range(7):
+        y = np.where(quarters >> bit & 1, high_product(y, _constant(math.exp(-(2**bit) / 4))), y)
+    return np.where(x == 0, ONE, y)
+
+
+def reciprocal(x: Array) -> Array:
+    """`1 / x` for `1 <= x < 2`, both with 31 fraction bits, by three Newton steps."""
+    half = x >> 1
+    y = _constant(48 / 17, 29) + high_product(half, _constant(-32 / 17, 29))
+    for _ in range(3):
+        y = y + (high_product(y, (1 << 29) - high_product(half, y)) << 2)
+    return np.minimum(y << 1, ONE)

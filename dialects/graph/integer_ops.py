@@ -1,0 +1,179 @@
+"""The elementwise primitives on plain integers that ops on quantised types expand to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..fields import attribute, blob, integer, require
+from .access import Box
+from .elementwise import Elementwise
+from .fixed_point import (
+    MAX_SHIFT,
+    ONE,
+    high_product,
+    reciprocal,
+    round_away,
+    round_twice,
+    shifted,
+)
+from .types import Array, DType, Tensor, broadcast_dims, tensor
+
+
+@cache
+def limits(dtype: DType) -> tuple[int, int]:
+    """The least and greatest value of an integer type."""
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+class IntegerOp(Elementwise):
+    """Gives integers of the result's type, in the first operand's shape."""
+
+    sets_element = True
+
+    def infer(self, *operands: Tensor) -> Tensor:
+        require(self.element is not None, "needs an element type")
+        result = tensor(self.element, operands[0].dims)
+        require(not any(t.is_encoded for t in (*operands, result)), "does not take quantised types")
+        require(result.dtype.kind in "iu" and result.dtype.itemsize <= 4, "gives 8 to 32 bits")
+        joint = broadcast_dims(*(operand.dims for operand in operands))
+        require(result.admits(result.with_dims(joint)), "operands must broadcast to the first")
+        return result
+
+
+class Saturating(IntegerOp):
+    """Ends by adding `zero_point` and clipping to the result's type."""
+
+    zero_point = attribute(integer, default=0)
+
+    def infer(self, *operands: Tensor) -> Tensor:
+        result = super().infer(*operands)
+        low, high = limits(result.dtype)
+        require(low <= self.zero_point <= high, f"the zero point does not fit {result.dtype}")
+        return result
+
+    def finish(self) -> Callable[[Array], Array]:
+        """Give the function that does so to an array of whole numbers, which it may overwrite."""
+        dtype, zero = self.result.type.dtype, self.zero_point
+        low, high = (end - zero for end in limits(dtype))
+        narrow_zero = dtype.type(zero)
+
+        def on_wide(y: Array) -> Array:
+            kind = y.dtype.type
+            y.clip(kind(low), kind(high), out=y)
+            if y.dtype.kind == "f":
+                y += zero
+                return y.astype(dtype)
+            narrow = y.astype(dtype)  # wraps, and so does the addition that brings it back
+            narrow += narrow_zero
+            return narrow
+
+        return on_wide
+
+    def evaluate(self, *operands: Array) -> Array:
+        return self.tile((), ())(*operands)
+
+
+class Requantize(Saturating):
+    """`(x + bias) * multiplier / 2**shift + zero_point`, rounded and saturated.
+
+    The operands are x, the multiplier, the shift and an optional bias. With `double` rounding
+    the multiplier has 31 bits, and the product is rounded after 31 bits of the shift and again
+    after the rest. With `single` it has 53, and ties go away from zero.
+    """
+
+    name = "graph.requantize"
+    arity = (3, 4)
+
+    def infer(self, *operands: Tensor) -> Tensor:
+        require(self.rounding != "even", "needs 'single' or 'double' rounding")
+        require(all(t.dtype.kind == "i" for t in operands), "takes signed integers")
+        return super().infer(*operands)
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        finish = self.finish()
+        signed = self.zero_point > limits(self.result.type.dtype)[0]
+
+        def once(x: Array, multiplier: Array, shift: Array, bias: Any = 0) -> Array:
+            real = np.ldexp(multiplier.astype(np.float64), -shift.astype(np.int32))
+            return finish(np.asarray(round_away(np.add(x, bias, dtype=np.float64) * real)))
+
+        def twice(x: Array, multiplier: Array, shift: Array, bias: Any = 0) -> Array:
+            return finish(round_twice(x, multiplier, np.minimum(shift, MAX_SHIFT), bias, signed))
+
+        return once if self.rounding == "single" else twice
+
+
+class Discretize(Saturating):
+    """`(x + bias) * scale + zero_point` in float arithmetic, rounded and saturated.
+
+    The operands are x, an optional scale and an optional bias. Ties go to even, or with any
+    other rounding away from zero.
+    """
+
+    name = "graph.discretize"
+    arity = (1, 3)
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        finish = self.finish()
+        # A float32 cannot hold the limits of a 32-bit result.
+        wide = np.float64 if self.result.type.dtype.itemsize > 2 else np.float32
+        nearest = partial(np.rint, out=...) if self.rounding == "even" else round_away
+
+        def discretize(x: Array, scale: Any = None, bias: Any = None) -> Array:
+            y = np.asarray(x).astype(wide)
+            if bias is not None:
+                y += bias.astype(wide)
+            if scale is not None:
+                y *= scale
+            return finish(np.asarray(nearest(y)))
+
+        return discretize
+
+
+class Lookup(IntegerOp):
+    """The entry of `table`, 256 little-endian integers, that a byte's bits select."""
+
+    name = "graph.lookup"
+    table = attribute(blob)
+
+    def infer(self, x: Tensor) -> Tensor:
+        result = super().infer(x)
+        require(x.dtype.kind in "iu" and x.dtype.itemsize == 1, "takes 8-bit integers")
+        require(len(self.table) == 256 * result.dtype.itemsize, "the table needs 256 entries")
+        return result
+
+    def evaluate(self, x: Array) -> Array:
+        table = np.frombuffer(self.table, self.result.type.dtype)
+        index = np.asarray(x).view(np.uint8).astype(np.intp)
+        y = np.empty_like(index, table.dtype)  # laid out as `x` is, so both ravel to views
+        table.take(index.ravel("K"), out=y.ravel("K"), mode="clip")
+        return y
+
+
+class Share(Saturating):
+    """`256 * part / total + zero_point`, saturated, by a fixed-point reciprocal.
+
+    The part has 31 fraction bits. The total has 19, and is at least 1.
+    """
+
+    name = "graph.share"
+    arity = 2
+
+    def infer(self, *operands: Tensor) -> Tensor:
+        require(all(t.dtype.kind == "i" for t in operands), "takes signed integers")
+        return super().infer(*operands)
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        finish = self.finish()
+
+        def share(part: Array, total: Array) -> Array:
+            total = np.clip(total, 1 << 19, ONE).astype(np.int64)
+            bits = np.frexp(total)[1].astype(np.int64)
+            product = high_product(reciprocal(total << 32 - bits), part.astype(np.int64))
+            return finish(np.asarray(shifted(product, bits + 3)))
+
+        return share

@@ -1,0 +1,183 @@
+"""Converters for the operators that move data."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.fields import require
+from ...dialects.graph import Array, Value
+from ...dialects.graph.fixed_point import round_away
+from ...dialects.graph.integer_forms.grids import Grid, is_byte_grid, lookup
+from .node import Node, axis_of, converter
+
+_MAX_SIDE = 2**16
+
+
+def _listed(n: Node, option: str) -> list[int]:
+    require(n.option(f"{option}Length") <= g.types.MAX_RANK, f"{option} is too long")
+    return n.option(f"{option}AsNumpy").tolist() if n.option(f"{option}Length") else []
+
+
+@converter("RESHAPE")
+def _reshape(n: Node) -> Value:
+    x = n.relabelled(n.input(0))
+    if n.has(1) and len(n.tensor(1).shape) == 1:
+        shape = n.integers(1)
+    else:
+        shape = _listed(n, "NewShape")
+        shape = [] if shape == [0] else shape  # how old converters write a scalar
+    if shape.count(-1) == 1:
+        shape[shape.index(-1)] = math.prod(x.type.shape) // (-math.prod(shape) or 1)
+    return g.reshape(n.b, x, shape)
+
+
+@converter("SQUEEZE")
+def _squeeze(n: Node) -> Value:
+    x = n.relabelled(n.input(0))
+    shape = x.type.shape
+    axes = [axis_of(axis, len(shape)) for axis in _listed(n, "SqueezeDims")]
+    axes = axes or [axis for axis, size in enumerate(shape) if size == 1]
+    return g.reshape(n.b, x, [size for axis, size in enumerate(shape) if axis not in axes])
+
+
+@converter("TRANSPOSE")
+def _transpose(n: Node) -> Value:
+    x = n.input(0)
+    perm = [axis_of(axis, x.type.rank) for axis in n.integers(1, x.type.rank)]
+    return n.relabelled(n.b(g.Transpose, x, perm=perm))
+
+
+@converter("PAD", "PADV2")
+def _pad(n: Node) -> Value:
+    x, value = n.relabelled(n.input(0)), 0
+    amounts = n.integers(1, 2 * x.type.rank)
+    require(min(amounts, default=0) >= 0, "amounts must not be negative")
+    if n.has(2):
+        fill = n.constant(2)
+        require(fill.size == 1 and fill.dtype == x.type.dtype, "takes one value to pad with")
+        require(not n.is_quantized or is_byte_grid(x.type), "takes one scale")
+        value = (Grid.of(x.type).real(fill) if n.is_quantized else fill).item()
+    return n.b(g.Pad, x, before=amounts[::2], after=amounts[1::2], value=value)
+
+
+@converter("CONCATENATION")
+def _concatenation(n: Node) -> Value:
+    operands = [_on_output_grid(n, n.input(i)) for i in range(len(n.record.inputs) or 1)]
+    axis = axis_of(n.option("Axis"), operands[0].type.rank)
+    return n.activated(n.b(g.Concat, *operands, axis=axis))
+
+
+def _on_output_grid(n: Node, x: Value) -> Value:
+    """Rescale an operand as TFLite's concatenation does, in float32, unlike its QUANTIZE."""
+    if not n.is_quantized or not x.type.quantization or x.type.element == n.element:
+        return x
+    wanted = x.type.with_element(n.element)
+    require(is_byte_grid(x.type) and is_byte_grid(wanted), "takes one scale")
+    source, result = Grid.of(x.type), Grid.of(wanted)
+    gain = source.scale * (1 / result.scale)
+
+    def rescaled(codes: Array) -> Array:
+        steps = codes.astype(np.float32) * gain - source.zero * gain
+        return result.saturated(round_away(steps))
+
+    return n.relabelled(lookup(n.b, n.b(g.Reinterpret, x), rescaled, result.storage))
+
+
+@converter("STRIDED_SLICE")
+def _strided_slice(n: Node) -> Value:
+    x, begins = n.relabelled(n.input(0)), n.integers(1)
+    ends, strides = n.integers(2, len(begins)), n.integers(3, len(begins))
+    begin_mask, end_mask, ellipsis, new_axis, shrink = (
+        n.option(f"{mask}Mask") for mask in ("Begin", "End", "Ellipsis", "NewAxis", "ShrinkAxis")
+    )
+    sizes, shape, windows = list(x.type.shape), list[int](), list[range]()
+
+    def keep_whole(count: int) -> None:
+        shape.extend(whole := sizes[len(windows) :][: max(count, 0)])
+        windows.extend(map(range, whole))
+
+    for entry, (begin, end, stride) in enumerate(zip(begins, ends, strides, strict=True)):
+        if ellipsis >> entry & 1:
+            later = sum(not new_axis >> other & 1 for other in range(entry + 1, len(begins)))
+            keep_whole(len(sizes) - len(windows) - later)
+        elif new_axis >> entry & 1:
+            shape.append(1)
+        else:
+            require(len(windows) < len(sizes), "has more entries than axes")
+            require(stride, "a stride is zero")
+            axis = range(sizes[len(windows)])
+            first = None if begin_mask >> entry & 1 else begin
+            if shrink >> entry & 1:
+                windows.append(axis[first:][:1])
+                continue
+            if n.option("Offset"):
+                end += axis[first::stride].start
+            windows.append(axis[first : None if end_mask >> entry & 1 else end : stride])
+            shape.append(len(windows[-1]))
+    keep_whole(len(sizes))
+    starts, steps = [w.start if w else 0 for w in windows], [w.step for w in windows]
+    y = n.b(g.Slice, x, starts=starts, sizes=list(map(len, windows)), steps=steps)
+    if not n.is_quantized and (data := g.array_of(x)) is not None:  # perhaps part of a shape
+        return n.b.constant(y.owner.evaluate(data).reshape(shape))  # pyright: ignore
+    return g.reshape(n.b, y, shape)
+
+
+def _resize_attributes(n: Node, x: Value) -> dict[str, Any]:
+    image = n.integers(1, 2)
+    require(min(image) > 0 and max(image) <= _MAX_SIDE, f"sizes must be from 1 to {_MAX_SIDE}")
+    corners, centres = n.option("AlignCorners"), n.option("HalfPixelCenters")
+    require(not (corners and centres), "cannot both align corners and centre pixels")
+    coordinates = "align_corners" if corners else "half_pixel" if centres else "asymmetric"
+    return {"sizes": (*x.type.dims[:2], *image), "coordinates": coordinates}
+
+
+@converter("RESIZE_BILINEAR")
+def _resize_bilinear(n: Node) -> Value:
+    x = n.relabelled(n.image(0))
+    return n.compute(g.Resize, x, mode="linear", **_resize_attributes(n, x))
+
+
+@converter("RESIZE_NEAREST_NEIGHBOR")
+def _resize_nearest(n: Node) -> Value:
+    x = n.relabelled(n.image(0))
+    attrs = _resize_attributes(n, x) | {"nearest": "floor"}
+    corners, centres = (attrs["coordinates"] == name for name in ("align_corners", "half_pixel"))
+    if corners:
+        attrs["nearest"] = "round_prefer_ceil"
+    if centres:
+        attrs["coordinates"] = "tf_half_pixel_for_nn"
+    y: Any = n.b(g.Resize, x, **attrs)
+    sources: dict[int, Array] = {}
+    for axis in (2, 3):
+        old, new = x.type.shape[axis], y.type.shape[axis]
+        step = np.float32(old - 1) / (new - 1) if corners and new > 1 else np.float32(old) / new
+        points = (np.arange(new, dtype=np.float32) + centres / 2) * step
+        sources[axis] = (
+            (round_away(points) if corners else points).astype(np.int32).clip(0, old - 1)
+        )
+    if all(np.array_equal(y.owner.taps(axis)[0][:, 0], sources[axis]) for axis in sources):
+        return y
+    # TFLite multiplies where Resize divides, and so puts some points in the next pixel.
+    return n.b(g.Gather, n.b(g.Gather, x, sources[2], axis=2), sources[3], axis=3)
+
+
+# With a dynamic batch, converters compute shapes by SHAPE, STRIDED_SLICE and PACK.
+
+
+@converter("SHAPE")
+def _shape(n: Node) -> Value:
+    require(n.output.dtype.kind == "i" and n.output.dtype.itemsize >= 4, "gives int32 or int64")
+    shape = n.input(0).type.shape
+    require(max(shape, default=0) < 2**31, "a size does not fit 32 bits")
+    return n.b.constant(shape, n.output.dtype)
+
+
+@converter("PACK")
+def _pack(n: Node) -> Value:
+    sizes = [n.constant(position) for position in range(len(n.record.inputs) or 1)]
+    require(not any(size.ndim for size in sizes), "is supported only for making shapes")
+    return n.b.constant(np.stack(sizes))
