@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from .errors import NpucError
 from .formats import models
 from .formats.files import PathLike
+from .formats.onnx import run_opaque
 from .formats.tensors import Tensors, named_outputs, ordered_inputs
 from .passes.rule import Options
 from .plugins import load_installed
@@ -18,8 +18,6 @@ from .plugins import load_installed
 if TYPE_CHECKING:
     from .simulator.program import Simulation
     from .targets.machine import Target
-
-__all__ = ["NpucError", "Program", "compile", "evaluate", "load", "optimize", "save", "to_text"]
 
 
 def load(
@@ -58,7 +56,7 @@ def evaluate(model: ModuleOp, inputs: Mapping[str, Any]) -> Tensors:
     """Run a model of any level. The outputs come by name, in the model's order."""
     from .simulator.run import run
 
-    return named_outputs(model, run(model, ordered_inputs(model, inputs), models.host_for(model)))
+    return named_outputs(model, run(model, ordered_inputs(model, inputs), run_opaque(model)))
 
 
 def compile(
@@ -91,7 +89,7 @@ class Program:
     def _simulation(self) -> Simulation:
         from .simulator.program import Simulation
 
-        return Simulation(self.module, models.host_for(self.module), checked=self.checked)
+        return Simulation(self.module, run_opaque(self.module), checked=self.checked)
 
     def run(self, inputs: Mapping[str, Any]) -> Tensors:
         return named_outputs(self.module, self._simulation.run(ordered_inputs(self.module, inputs)))
@@ -126,15 +124,19 @@ def level_of(module: ModuleOp) -> str:
 
 
 def compile_in_place(
-    module: ModuleOp, target: PathLike, sram: int | str | None, objective: str, options: Options
+    module: ModuleOp,
+    target: Target | PathLike | None,
+    sram: int | str | None,
+    objective: str | None,
+    options: Options,
 ) -> None:
     from .lowering.pipeline import lower
     from .passes import pipeline
-    from .targets.machine import load_target, parse_size
+    from .targets.machine import load_target
 
     if (level := level_of(module)) == "npu":
         return
-    machine = load_target(str(target), None if sram is None else parse_size(str(sram)))
+    machine = load_target(target or "edge", sram)
     if level == "graph":
         pipeline.optimize(module, options)
-    lower(module, machine, objective)
+    lower(module, machine, objective or "cycles")

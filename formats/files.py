@@ -82,6 +82,16 @@ def atomic_write(*paths: PathLike) -> Generator[list[BinaryIO]]:
             draft.unlink(missing_ok=True)
 
 
+def check_writable(path: PathLike) -> None:
+    """Refuse an output that plainly cannot be written, before the work that would fill it."""
+    folder = Path(os.path.realpath(path)).parent
+    if os.path.isdir(path):
+        raise NpucError(f"{path}: cannot write: it is a folder")
+    if not os.path.exists(path) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        cause = "is read-only" if os.path.isdir(folder) else "does not exist"
+        raise NpucError(f"{path}: cannot write: its folder {cause}")
+
+
 def _open_draft(path: Path, moves: list[tuple[Path, Path]]) -> BinaryIO:
     with _explained("write", path):
         if path.exists() and not path.is_file():  # a pipe or a device; a folder fails here

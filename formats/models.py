@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.module import entry
 from ..errors import NpucError
+from . import onnx
 from .files import PathLike, map_file
-
-if TYPE_CHECKING:
-    from ..simulator.interpreter import Host
 
 Shapes = Mapping[str, Sequence[int]]
 READS, WRITES = (".onnx", ".tflite", ".mlir"), (".onnx", ".mlir")
@@ -46,8 +42,6 @@ def load(path: PathLike, shapes: Shapes | None = None, bind_inputs: bool = False
     suffix = suffix_of(path, READS)
     check_kind(path, map_file(path))
     if suffix == ".onnx":
-        from . import onnx
-
         return onnx.load(path, shapes, bind_inputs)
     if suffix == ".tflite":
         from . import tflite
@@ -67,27 +61,17 @@ def with_shapes(module: ModuleOp, shapes: Shapes | None) -> ModuleOp:
     return module
 
 
-def save(module: ModuleOp, path: PathLike, opset: int | None = None) -> None:
+def save(module: ModuleOp, path: PathLike, opset: int | None = None) -> list[Path]:
+    """Write a model, and list the files written."""
     if suffix_of(path, WRITES) == ".onnx":
-        from . import onnx
+        return onnx.save(module, path, opset)
+    if opset is not None:
+        raise NpucError(f"{path}: only a .onnx file has an opset")
+    from . import text
 
-        onnx.save(module, path, opset)
-    else:
-        from . import text
-
-        text.save(module, path)
+    return text.save(module, path)
 
 
-def host_for(module: ModuleOp) -> Host:
-    """What runs a module's opaque ops. A module with none never imports ONNX for it."""
-
-    @cache
-    def host() -> Host:
-        from . import onnx
-
-        return onnx.run_opaque(module)
-
-    def run(op: Any, operands: Sequence[Any]) -> Sequence[Any]:
-        return host()(op, operands)
-
-    return run
+def files_of(path: PathLike) -> list[Path]:
+    """A model's file, and those that hold its weights."""
+    return [file for file in (Path(path), Path(f"{path}.safetensors")) if file.exists()]

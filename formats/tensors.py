@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph as g
-from ..dialects.module import entry, input_names, output_names
+from ..dialects.module import defaults, entry, input_names, output_names
 from ..errors import NpucError, unknown
 from ..passes.specialize import bind_symbols
 from .files import PathLike
@@ -26,7 +26,7 @@ def ordered_inputs(module: ModuleOp, inputs: Mapping[str, Any]) -> list[Any]:
     for name in inputs:
         if name not in types:
             raise unknown("input", str(name), types)
-    values: Tensors = {}
+    inputs, values = {**defaults(module), **inputs}, Tensors()
     for name, declared in types.items():
         if name not in inputs:
             raise NpucError(f"input '{name}' is missing; the model takes {declared}")

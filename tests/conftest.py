@@ -1,40 +1,22 @@
-"""Makes each lit file a pytest item, so that one `pytest` runs everything."""
+from typing import NamedTuple
 
-import lit.discovery
-import lit.LitConfig
 import pytest
+from npuc.tools import main, opt, process
 
 
-def pytest_collect_file(file_path, parent):
-    if file_path.suffix == ".mlir" and "Inputs" not in file_path.parts:
-        return LitFile.from_parent(parent, path=file_path)
-    return None
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
 
 
-class LitFile(pytest.File):
-    def collect(self):
-        yield LitItem.from_parent(self, name="lit")
+@pytest.fixture
+def cli(capsys):
+    """Run `npuc` or `npuc-opt` in this process. Any error but a user's is raised."""
 
+    def run(name, *arguments):
+        command = {"npuc": main.npuc, "npuc-opt": opt.opt}[name]
+        status = process.guarded(command, list(map(str, arguments)))
+        return Outcome(status, *capsys.readouterr())
 
-class LitItem(pytest.Item):
-    def runtest(self):
-        config = lit.LitConfig.LitConfig(
-            progname="lit",
-            path=[],
-            diagnostic_level="error",
-            useValgrind=False,
-            valgrindLeakCheck=False,
-            valgrindArgs=[],
-            noExecute=False,
-            debug=False,
-            isWindows=False,
-            order="lexical",
-            params={},
-        )
-        (test,) = lit.discovery.find_tests_for_inputs(config, [str(self.path)])
-        result = test.config.test_format.execute(test, config)
-        if result.code.name != "PASS":
-            pytest.fail(result.output or result.code.name, pytrace=False)
-
-    def reportinfo(self):
-        return self.path, None, self.path.name
+    return run

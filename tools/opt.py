@@ -92,11 +92,8 @@ class Session:
     """One run of the command."""
 
     def __init__(self, flags: argparse.Namespace) -> None:
-        from .rewriting import options_from
-
         self.flags = flags
         self.steps = list(_steps(flags.passes))
-        self.options = options_from(flags)
         self.seconds: dict[str, float] = {}
 
     @contextmanager
@@ -108,14 +105,18 @@ class Session:
     def transform(self, read: Callable[[], ModuleOp]) -> ModuleOp:
         from ..dialects.module import verify
         from ..formats.text import to_text
-        from .rewriting import apply
+        from .rewriting import options_from, run_verified, show_remarks
 
         with self.timed("read"):
             module = read()
         for compiler_pass, keywords in self.steps:
+            run, options = partial(compiler_pass.run, **keywords), options_from(self.flags)
             with self.timed(compiler_pass.name):
-                run = partial(compiler_pass.run, **keywords)
-                apply(run, module, self.options, verify=self.flags.verify_numerics)
+                if self.flags.verify_numerics:
+                    say(f"{compiler_pass.name}: {run_verified(run, module, options)}")
+                else:
+                    run(module, options)
+            show_remarks(self.flags, options)
             if self.flags.print_ir_after_all:
                 sys.stderr.write(f"// IR after {compiler_pass.name}\n{to_text(module)}")
             with self.timed("verify"):

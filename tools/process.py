@@ -6,6 +6,7 @@ import argparse
 import gc
 import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -56,9 +57,17 @@ def run_process(command: Command) -> NoReturn:
     would only cost time.
     """
     gc.disable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     status = guarded(command, sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)
+
+
+def collect_garbage() -> None:
+    """Turn the collector back on. Running a model leaves cycles that hold whole tensors."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 class ArgumentParser(argparse.ArgumentParser):
@@ -84,6 +93,10 @@ class ArgumentParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise NpucError(f"{message} (see `{self.prog} --help`)")
+
+
+def comma_separated(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def shape_argument(text: str) -> tuple[str, tuple[int, ...]]:
@@ -114,7 +127,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--disable",
         action="extend",
         default=[],
-        type=lambda text: [name.strip() for name in text.split(",")],
+        type=comma_separated,
         metavar="RULE",
         help="do not apply this rule",
     )

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..api import rule_options
-from ..dialects import graph as g
-from ..errors import NpucError
+from ..formats.onnx import run_opaque
+from ..passes.remarks import Remarks
 from ..passes.rule import Options
 from ..plugins import load_installed, load_plugin
-from .process import say
+from .process import collect_garbage, say
 
 
 def load_plugins(flags: argparse.Namespace) -> None:
@@ -21,19 +21,26 @@ def load_plugins(flags: argparse.Namespace) -> None:
         load_plugin(file)
 
 
-def options_from(flags: argparse.Namespace) -> Options:
-    def remark(rule: str, op: g.Op, reason: str | None) -> None:
-        layer = g.layer_name(op)
-        say(f"{layer}: applied {rule}" if reason is None else f"{layer}: missed {rule}: {reason}")
-
-    return rule_options(
-        lossy=flags.lossy, disable=flags.disable, remark=remark if flags.remarks else None
-    )
+def options_from(flags: argparse.Namespace, remarks: Remarks | None = None) -> Options:
+    remarks = remarks or (Remarks() if flags.remarks else None)
+    return Options(lossy=flags.lossy, disabled=frozenset(flags.disable), remark=remarks)
 
 
-def apply(
-    run: Callable[[ModuleOp, Options], object], module: ModuleOp, options: Options, *, verify: bool
-) -> None:
-    if verify:
-        raise NpucError("this build cannot compare results")
-    run(module, options)
+def show_remarks(flags: argparse.Namespace, options: Options) -> None:
+    if flags.remarks and isinstance(options.remark, Remarks):
+        for remark in options.remark.listed():
+            say(str(remark).replace("\n", "\\n"))
+
+
+def run_verified(
+    run: Callable[[ModuleOp, Options], Any], module: ModuleOp, options: Options
+) -> object:
+    """Run a pass, and hold its result to what the module computed before. Gives the verdict."""
+    from ..simulator.numerics import verify_numerics
+    from ..simulator.run import run as simulate
+
+    def execute(module: ModuleOp, inputs: Sequence[Any]) -> list[Any]:
+        return simulate(module, list(inputs), run_opaque(module))
+
+    collect_garbage()
+    return verify_numerics(run, module, options, execute)

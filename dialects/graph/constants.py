@@ -118,7 +118,9 @@ def _from_text(data: Any, declared: Tensor) -> Array:
     try:
         with np.errstate(over="raise"):
             array = np.array(data, declared.dtype)
-        exact = declared.is_float or np.array_equal(array, np.array(data, object))
+        written = np.array(data, object)
+        exact = all(isinstance(item, int | float) for item in written.flat)
+        exact = exact and (declared.is_float or np.array_equal(array, written))
     except (ValueError, TypeError, ArithmeticError):
         exact, array = False, np.empty(0)
     if not exact:

@@ -56,7 +56,7 @@ def load(path: PathLike) -> ModuleOp:
     return parse_text(read_text(path), str(path))
 
 
-def save(module: ModuleOp, path: PathLike) -> None:
+def save(module: ModuleOp, path: PathLike) -> list[Path]:
     """Write the text, and if there are large constants, `PATH.safetensors` beside it."""
     text, weights = print_module(module)
     header, paths = f"version = {VERSION}", [Path(path)]
@@ -67,3 +67,4 @@ def save(module: ModuleOp, path: PathLike) -> None:
         file.write(f"{{-# {header} #-}}\n{text}".encode())
         for side in side_files:
             write_weights(side, weights)
+    return paths

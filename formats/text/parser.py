@@ -216,6 +216,15 @@ class TextParser(Parser):
             self._types[match[0]] = result
         return result
 
+    def parse_optional_str_literal(self) -> str | None:
+        if (token := self._parse_optional_token(MLIRTokenKind.STRING_LIT)) is None:
+            return None
+        try:
+            plain = "\\" not in token.text
+            return token.text[1:-1] if plain else token.kind.get_string_literal_value(token.span)
+        except UnicodeDecodeError:
+            self.raise_error("the string's escapes are not UTF-8", token.span)
+
     def _parse_optional_builtin_parametrized_attr(self) -> None:
         """Refuse `dense<...>` and its kin: no op here takes them."""
 

@@ -1,0 +1,28 @@
+"""The names that plug-ins use. docs/extending.md describes each."""
+
+from .dialects import graph
+from .dialects.fields import attribute, flag, integer, integers, one_of, real, require, text
+from .dialects.graph import (
+    Array,
+    Builder,
+    Elementwise,
+    Op,
+    Tensor,
+    Value,
+    Window,
+    Windowed,
+    producer,
+    tensor,
+)
+from .dialects.graph.pooling import Pool
+from .dialects.graph.windows import Margins, Sliding, channels_first, padded, windows
+from .dialects.module import functions
+from .passes.registry import compiler_pass
+from .passes.rule import Options, Outcome, Rewriter, rule, why_shared
+
+__all__ = [
+    "Array", "Builder", "Elementwise", "Margins", "Op", "Options", "Outcome", "Pool", "Rewriter",
+    "Sliding", "Tensor", "Value", "Window", "Windowed", "attribute", "channels_first",
+    "compiler_pass", "flag", "functions", "graph", "integer", "integers", "one_of", "padded",
+    "producer", "real", "require", "rule", "tensor", "text", "why_shared", "windows",
+]  # fmt: skip

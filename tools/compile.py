@@ -1,0 +1,33 @@
+"""`npuc compile`: writes a model's NPU program as text. The simulator has no part in it."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..api import compile_in_place
+from ..formats import models
+from ..formats.files import check_writable
+from ..passes.rule import Options
+from .rewriting import options_from, show_remarks
+from .terminal import progress
+
+
+def compile_for_flags(module: ModuleOp, flags: argparse.Namespace, options: Options) -> None:
+    compile_in_place(module, flags.target, flags.sram, flags.objective, options)
+
+
+def command(flags: argparse.Namespace) -> int:
+    options = options_from(flags)
+    models.suffix_of(flags.output, [".mlir"])
+    check_writable(flags.output)
+    with progress(f"reading {Path(flags.model).name}") as relabel:
+        module = models.load(flags.model, dict(flags.shape), flags.bind_inputs)
+        relabel("compiling")
+        compile_for_flags(module, flags, options)
+        relabel(f"writing {Path(flags.output).name}")
+        models.save(module, flags.output)
+    show_remarks(flags, options)
+    return 0

@@ -1,0 +1,112 @@
+"""`npuc`: the flags of each subcommand. The work is in the module of the same name."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from importlib import import_module
+
+from .process import ArgumentParser, add_model_flags, comma_separated, run_process
+
+OBJECTIVES = ("cycles", "traffic", "sram")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a positive whole number, not '{text}'")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
+
+
+def _add_target_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--target", metavar="NAME|FILE", help="edge (the default), mini, micro or a TOML file")
+    add("--sram", metavar="SIZE", help="another size of SRAM, such as 96K")
+    _add_objective(parser)
+
+
+def _add_objective(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--objective", choices=OBJECTIVES, help="what to minimise; cycles by default"
+    )
+
+
+def _optimize_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="OUT", help="the .onnx or .mlir file to write")
+    add("--opset", type=_positive, metavar="N", help="write this ONNX opset, not the model's own")
+    add("--verify", action="store_true", help="run the model before and after, and compare")
+
+
+def _compile_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="PROGRAM.mlir", help="the program to write"
+    )
+    _add_target_flags(parser)
+
+
+def _run_flags(parser: argparse.ArgumentParser) -> None:
+    _add_target_flags(parser)
+    add = parser.add_argument
+    add("--inputs", metavar="IN.npz", help="the inputs by name; by default, random and checked")
+    add("--outputs", metavar="OUT.npz", help="write the outputs by name")
+    add("--seed", type=_seed, default=0, metavar="N", help="the seed of the random inputs")
+    add("--checked", action="store_true", help="refuse reads of unwritten bytes, and races")
+    add("--compare-unfused", action="store_true", help="also show the cost with no fusion")
+    add("--json", action="store_true", help="print every figure as JSON")
+    add("--report", metavar="R.html", help="write a page of charts that works offline")
+    add("--trace", metavar="T.json", help="write the engines' timeline for Perfetto")
+
+
+def _sweep_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    many = {"action": "extend", "type": comma_separated}
+    add("--sram", **many, metavar="SIZE,...", help="SRAM sizes; by default, each target's own")
+    add("--target", **many, metavar="NAME|FILE,...", help="targets; edge by default")
+    _add_objective(parser)
+    add("-j", "--jobs", type=_positive, metavar="N", help="processes; by default, one a core")
+    add("--csv", metavar="FILE", help="write the table as CSV")
+    add("--plot", metavar="P.html", help="write a plot that works offline")
+
+
+COMMANDS = {
+    "optimize": ("Simplify a model, and write it as standard ONNX.", _optimize_flags),
+    "compile": ("Compile a model into a program for an NPU.", _compile_flags),
+    "run": ("Run a model or a program on the simulated NPU, and show its cost.", _run_flags),
+    "sweep": ("Compile a model for several SRAM sizes and targets.", _sweep_flags),
+}
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"npuc {version('npuc')}")
+        parser.exit()
+
+
+def argument_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="npuc", description="A compiler for neural networks.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (description, add_flags) in COMMANDS.items():
+        command = commands.add_parser(name, help=description, description=description)
+        command.add_argument("model", metavar="MODEL", help="a .onnx, .tflite or .mlir file")
+        add_flags(command)
+        add_model_flags(command)
+    return parser
+
+
+def npuc(arguments: Sequence[str]) -> int:
+    flags = argument_parser().parse_args(arguments)
+    from .rewriting import load_plugins
+
+    load_plugins(flags)
+    return import_module(f".{flags.command}", __package__).command(flags)
+
+
+def main() -> None:
+    run_process(npuc)

@@ -1,0 +1,70 @@
+"""`npuc optimize`: rewrites a model's graph, and shows what changed."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import graph as g
+from ..dialects.module import defaults, entry
+from ..formats import models
+from ..formats.files import check_writable
+from ..passes import pipeline
+from .process import say
+from .rewriting import options_from, run_verified, show_remarks
+from .terminal import byte_size, progress, table
+
+
+def command(flags: argparse.Namespace) -> int:
+    source, output, options = Path(flags.model), Path(flags.output), options_from(flags)
+    both_onnx = models.suffix_of(output, models.WRITES) == source.suffix.lower() == ".onnx"
+    check_writable(output)
+    with progress(f"reading {source.name}") as relabel:
+        module = models.load(source, dict(flags.shape), flags.bind_inputs)
+        before = _count_nodes(source) if both_onnx else _count_ops(module)
+        size_before = _size(models.files_of(source))
+        relabel("optimising and verifying" if flags.verify else "optimising")
+        verdict = None
+        if flags.verify:
+            verdict = run_verified(pipeline.optimize, module, options)
+        else:
+            pipeline.optimize(module, options)
+        relabel(f"writing {output.name}")
+        written = models.save(module, output, flags.opset)
+    after = _count_nodes(output) if both_onnx else _count_ops(module)
+    show_remarks(flags, options)
+    kinds = sorted(before | after, key=lambda kind: (after[kind] - before[kind], kind))
+    rows = [
+        ("Op", "Before", "After"),
+        *((kind, before[kind], after[kind]) for kind in kinds),
+        ("Total", before.total(), after.total()),
+        ("Size", byte_size(size_before), byte_size(_size(written))),
+    ]
+    print(table(rows, "<>>"))
+    if verdict:
+        print(verdict)
+    if overridable := list(defaults(module)):
+        say(
+            f"note: {len(overridable)} initialiser(s), such as '{overridable[0]}', are also inputs. "
+            "A caller may override them,\nso they are not folded or merged into other layers. "
+            "If no caller does, add --bind-inputs."
+        )
+    return 0
+
+
+def _size(files: list[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
+
+
+def _count_nodes(path: Path) -> Counter[str]:
+    from ..formats.onnx import count_ops
+
+    return count_ops(path)
+
+
+def _count_ops(module: ModuleOp) -> Counter[str]:
+    ops = (op for op in entry(module).walk() if isinstance(op, g.Op))
+    return Counter(op.kind if isinstance(op, g.Opaque) else op.name for op in ops)
