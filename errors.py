@@ -1,10 +1,14 @@
-"""The one error that a user's mistake raises."""
+"""The errors that a user's mistake raises."""
 
 from collections.abc import Iterable
 
 
 class NpucError(Exception):
     """A fault in the user's input. Its message is whole and is shown without a traceback."""
+
+
+class DoesNotFit(NpucError):
+    """The model needs more SRAM than the target has. The message gives the least that would do."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> NpucError:

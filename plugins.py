@@ -15,7 +15,8 @@ from typing import Any
 from .errors import NpucError
 
 ENTRY_POINT_GROUP = "npuc.plugins"
-_loaded: set[Path] = set()
+LOADED: list[Path] = []
+"""The plug-in files that this process has run."""
 
 
 @contextmanager
@@ -34,16 +35,16 @@ def _blaming(plugin: str, file: str | None = None) -> Generator[None]:
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Run a plug-in file, once in a process."""
     file = Path(path).resolve()
-    if file in _loaded:
+    if file in LOADED:
         return
     if not file.is_file():
         raise NpucError(f"plug-in {path}: no such file")
-    name = f"npuc_plugin_{len(_loaded)}.{file.stem}"
+    name = f"npuc_plugin_{len(LOADED)}.{file.stem}"
     spec: Any = spec_from_loader(name, SourceFileLoader(name, str(file)))
     module = sys.modules[name] = module_from_spec(spec)
     with _blaming(str(path), str(file)):
         spec.loader.exec_module(module)
-    _loaded.add(file)
+    LOADED.append(file)
 
 
 @cache

@@ -48,9 +48,9 @@ def command(flags: argparse.Namespace) -> int:
         print(verdict)
     if overridable := list(defaults(module)):
         say(
-            f"note: {len(overridable)} initialiser(s), such as '{overridable[0]}', are also inputs. "
-            "A caller may override them,\nso they are not folded or merged into other layers. "
-            "If no caller does, add --bind-inputs."
+            f"note: {len(overridable)} initialiser(s), such as '{overridable[0]}', are also "
+            "inputs. A caller may override them, so they are not folded or merged into other "
+            "layers. If no caller does, add --bind-inputs."
         )
     return 0
 

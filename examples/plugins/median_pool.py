@@ -1,4 +1,4 @@
-"""A windowed op. `Pool` gives it a kernel, strides, pads, a type rule and the halos of its tiles."""
+"""A windowed op. `Pool` gives it its attributes, its type rule and the halos of its tiles."""
 
 from collections.abc import Sequence
 
