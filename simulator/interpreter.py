@@ -16,6 +16,10 @@ Host = Callable[[g.Opaque, Sequence[Any]], Sequence[Any]]
 """Runs an opaque op on its operands' values. The op's own format supplies it."""
 
 
+def run_op(op: g.Op, operands: Sequence[Any], host: Host) -> Sequence[Any]:
+    return host(op, operands) if isinstance(op, g.Opaque) else g.evaluate(op, operands)
+
+
 def interpret(function: FuncOp, inputs: Sequence[Any], host: Host) -> list[Any]:
     shapes = zip(input_names(function), inputs, strict=True)
     if sizes := bind_symbols(function, {name: getattr(x, "shape", ()) for name, x in shapes}):
@@ -26,8 +30,7 @@ def interpret(function: FuncOp, inputs: Sequence[Any], host: Host) -> list[Any]:
     last_reader = {value: op for op in block.ops for value in op.operands}
     for op in g.body_ops(block):
         arrays = [values[value] for value in op.inputs]
-        results = host(op, arrays) if isinstance(op, g.Opaque) else g.evaluate(op, arrays)
-        values.update(zip(op.results, results, strict=True))
+        values.update(zip(op.results, run_op(op, arrays, host), strict=True))
         for value in op.inputs:
             if last_reader[value] is op:
                 values.pop(value, None)

@@ -139,8 +139,21 @@ def _primitive(op: Op, arrays: Sequence[Array]) -> Array:
         return np.asarray(op.evaluate(*arrays), result.dtype)
 
 
+class _Evaluator(Expander):
+    def __init__(self) -> None:
+        super().__init__()
+        self.constants: list[Op] = []
+
+    def insert(self, op: Op) -> Sequence[Value]:
+        self.constants.append(op)
+        return super().insert(op)
+
+
 def evaluate(op: Op, arrays: Sequence[Array]) -> list[Array]:
     """Run one op with static types on arrays. This defines what every graph op means."""
-    b = Expander()
+    b = _Evaluator()
     results: Any = b.expand(op, [b.constant(array) for array in arrays])
-    return [value.owner.array for value in results]
+    arrays = [value.owner.array for value in results]
+    for constant in b.constants:
+        constant.properties = {}  # an op and its result form a cycle, which would hold the array
+    return arrays

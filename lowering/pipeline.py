@@ -1,0 +1,49 @@
+"""The whole way down. Importing this enters the fusion and lowering passes."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects.module import entry
+from ..passes.fusion import operator_fusion
+from ..passes.registry import compiler_pass
+from ..passes.rule import Options
+from ..targets.machine import Target, load_target, record_target, recorded_target
+from .allocate import allocate
+from .double_buffer import double_buffer
+from .engines import select_engines
+from .to_loop import is_lowered, to_loops
+
+
+@compiler_pass("lower-to-npu")
+def lower_to_npu(module: ModuleOp, options: Options, *, target: str = "", sram: str = "") -> None:
+    """Run `select-engines`, `double-buffer` and `allocate`, after `lower-to-loop` if need be.
+
+    The target is the one that the loops were scheduled for, unless another is given.
+    """
+    machine = load_target(target or recorded_target(module), sram or None)
+    to_loops(module, machine, "cycles")
+    record_target(module, machine)
+    for step in (select_engines, double_buffer, allocate):
+        step(module, options)
+
+
+def lower(
+    module: ModuleOp,
+    target: Target,
+    objective: str,
+    options: Options | None = None,
+    *,
+    fuse: bool = True,
+    across: bool = True,
+) -> None:
+    """Fuse, schedule and place an optimised module, or place one that is loops already.
+
+    Without `across`, no kernels are chained and no tensor stays in SRAM between them.
+    """
+    options = options or Options()
+    if fuse and not is_lowered(entry(module)):
+        operator_fusion(module, options, epilogue=target.epilogue)
+    to_loops(module, target, objective, across=across)
+    record_target(module, target)
+    lower_to_npu(module, options)

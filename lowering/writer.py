@@ -1,0 +1,164 @@
+"""Writes a scheduled network as the `loop` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from ..dialects import graph as g
+from ..dialects import loop
+from ..dialects.graph import Box, Op, Tensor, Value
+from ..passes.analysis.mosaic import Piece, dense_strides
+from .network import Network, Operand, Order, Stage, is_constant
+from .primitives import kernel_label
+
+
+def whole_box(sizes: Sequence[int]) -> Box:
+    return tuple((0, size) for size in sizes)
+
+
+class FunctionWriter:
+    """Holds the new function's block, and the memory of each stored tensor."""
+
+    def __init__(self, network: Network, resident: Collection[Value]) -> None:
+        self.network, self.resident = network, resident
+        self.block = Block(arg_types=network.graph.arg_types)
+        self.memories: dict[Value, SSAValue] = {}
+        self.host_values: dict[Any, Any] = {}
+        self._bind(network.graph.args, self.block.args)
+
+    def _bind(self, values: Sequence[Any], new: Sequence[SSAValue]) -> None:
+        """Take values that the host makes. One that stays on the chip goes there at once."""
+        for value, made in zip(values, new, strict=True):
+            self.host_values[value], made.name_hint = made, value.name_hint
+        for value in values:
+            if value in self.resident:
+                self.memory(value)
+
+    def memory(self, value: Value) -> SSAValue:
+        if value not in self.memories:
+            initial = (
+                [self.on_host(value)] if is_constant(value) or value in self.host_values else []
+            )
+            kind = loop.Buffer if value in self.resident else loop.Array
+            op = kind.make(*initial, type=value.type, strides=self.network.strides_of(value))
+            self.block.add_op(op)
+            op.result.name_hint = value.name_hint
+            self.memories[value] = op.result
+        return self.memories[value]
+
+    def view(self, piece: Piece, like: Tensor, block: Block) -> SSAValue:
+        """The memory that a piece reads, with the piece's shape."""
+        assert piece.source is not None
+        memory = self.memory(piece.source)
+        shape, strides = [s.count for s in piece.spans], tuple(s.stride for s in piece.spans)
+        seen = like.with_dims(shape)
+        if (seen.dims, strides) == (piece.source.type.dims, self.network.strides_of(piece.source)):
+            return memory
+        op = loop.View.make(memory, type=seen, offset=piece.offset, strides=strides)
+        block.add_op(op)
+        return op.result
+
+    def on_host(self, value: Value) -> SSAValue:
+        if value not in self.host_values and (array := g.array_of(value)) is not None:
+            self.host_values[value] = g.Builder(self.block).constant(array)
+        if value in self.host_values:
+            return self.host_values[value]
+        return self.view(self.network.operand(value).pieces[0], value.type, self.block)
+
+    def host(self, op: Op) -> None:
+        copy = op.clone({value: self.on_host(value) for value in op.inputs})
+        self.block.add_op(copy)
+        self._bind(op.results, copy.results)
+
+    def finish(self) -> Block:
+        self.block.add_op(ReturnOp(*map(self.on_host, g.yielded(self.network.graph))))
+        return self.block
+
+
+class NestWriter:
+    """Writes one nest of perfectly nested loops.
+
+    An op goes at a depth, 0 being outside every loop: before the next loop in, or `after` it.
+    """
+
+    def __init__(self, function: FunctionWriter, stages: Sequence[Stage]) -> None:
+        self.function, self.stages = function, stages
+        self.views = Block()
+        self.loops: list[dict[str, Any]] = []
+        self.ops: dict[tuple[int, bool], list[Operation]] = {}
+        self.loaded: dict[Operand, SSAValue] = {}
+        self.computed: dict[Value | None, SSAValue] = {}
+
+    def loop(self, index: str, start: int, stop: int, step: int) -> None:
+        self.loops.append({"index": index, "start": start, "stop": stop, "step": step})
+
+    def _add(self, op: Operation, depth: int, after: bool = False) -> None:
+        self.ops.setdefault((depth, after), []).append(op)
+
+    def buffer(
+        self, like: Tensor, depth: int, box: Box, extents: Sequence[int], order: Order, **attrs: int
+    ) -> SSAValue:
+        if tuple(extents) == like.dims:
+            box, attrs = (), attrs | {"rolls": -1}
+        op = loop.Buffer.make(
+            type=like,
+            box=box,
+            extents=extents if box else (),
+            strides=dense_strides(extents, order),
+            **attrs,
+        )
+        self._add(op, depth)
+        return op.result
+
+    def load(self, operand: Operand, buffer: SSAValue, depth: int, box: Box) -> None:
+        self.loaded[operand] = buffer
+        for piece in operand.pieces:
+            starts, steps, counts = ([span[k] for span in piece.spans] for k in range(3))
+            attrs: dict[str, Any] = {"starts": starts} if any(starts) else {}
+            attrs |= {"steps": steps} if max(steps, default=1) > 1 else {}
+            if piece.source is None:
+                copy = loop.Copy.make(buffer, box=box, fill=piece.fill, counts=counts, **attrs)
+            else:
+                source = self.function.view(piece, operand.type, self.views)
+                copy = loop.Copy.make(buffer, source, box=box, **attrs)
+            self._add(copy, depth)
+
+    def compute(
+        self, stage: Stage, buffer: SSAValue | None, depth: int, box: Box, after: bool = False
+    ) -> None:
+        """Run a stage into `buffer`, or with None into its result's place on the chip."""
+        sources = [
+            self.computed.get(x.tensor)
+            or self.loaded.get(x)
+            or self.function.view(x.pieces[0], x.type, self.views)
+            for x in stage.operands
+        ]
+        target = self.computed[stage.result] = buffer or self.function.memory(stage.result)
+        op = loop.Compute.make(target, *sources, block=stage.body.block, box=box)
+        self._add(op, depth, after)
+
+    def store(self, stage: Stage, depth: int, box: Box, after: bool = False) -> None:
+        memory = self.function.memory(stage.result)
+        self._add(loop.Copy.make(memory, self.computed[stage.result], box=box), depth, after)
+
+    def finish(self, overwritten: Sequence[Value] = (), **attrs: Any) -> None:
+        inner: list[Operation] = []
+        for depth in range(len(self.loops), -1, -1):
+            ops = [*self.ops.get((depth, False), ()), *inner, *self.ops.get((depth, True), ())]
+            inner = [loop.For.make(block=Block(ops), **self.loops[depth - 1])] if depth else ops
+        self.views.add_ops(inner)
+        kernels = {stage.kernel: stage for stage in self.stages}
+        origins = [self.function.network.primitives.kernels[kernel] for kernel in kernels]
+        nest = loop.Nest.make(
+            *map(self.function.memory, overwritten),
+            block=self.views,
+            label=" + ".join(map(kernel_label, origins)),
+            layers=list(map(g.layer_name, origins)),
+            kernels=list(kernels),
+            **attrs,
+        )
+        self.function.block.add_op(nest)

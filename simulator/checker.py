@@ -1,0 +1,82 @@
+"""The checked mode: every byte that an instruction reads must hold the element that it expects.
+
+A shadow of the memory says, for each byte, which element of which buffer was written there last.
+That catches reads of unwritten bytes, and of bytes that another buffer or row has overwritten.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..dialects import loop, npu
+from ..dialects.graph import Array, Value
+from ..dialects.module import located
+from ..passes.analysis.mosaic import dense_strides
+from .memory import Memory, address, copy_bytes, end_address, layout
+from .trace import Executions, Touch
+
+
+class Shadow(Memory):
+    """Memory with an int64 in place of each byte. Its views have a last axis over those bytes."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.spaces = {
+            on_chip: np.zeros(len(data), np.int64) for on_chip, data in memory.spaces.items()
+        }
+        self._bytes, self._arrays = {}, {}
+        self._ids: dict[loop.Allocation, int] = {}
+
+    def bytes_of(self, memory: loop.Allocation) -> Array:
+        start, end = address(memory), end_address(memory)
+        if start >= 0:
+            return self.spaces[memory.on_chip][start:end]
+        return self._bytes.setdefault(memory, np.zeros(end - start, np.int64))
+
+    def over(self, data: Array, value: Value, copy: int) -> Array:
+        offset, shape, strides = layout(value)
+        size = value.type.dtype.itemsize
+        start = copy * copy_bytes(loop.allocation(value)) + offset * size
+        return as_strided(data[start:], (*shape, size), (*(s * size * 8 for s in strides), 8))
+
+    def _tags(self, value: Value, ranges: Any) -> Array:
+        """Name elements by their buffer, and their place in the whole tensor."""
+        offset, shape, strides = layout(value)
+        if getattr(value.owner, "box", ()) or tuple(shape) != value.type.shape:
+            strides = dense_strides(value.type.shape)
+        identity = self._ids.setdefault(loop.allocation(value), len(self._ids) + 1) << 40
+        places = (index * stride for index, stride in zip(np.ix_(*ranges), strides, strict=True))
+        return np.asarray(sum(places, identity + offset))[..., None]
+
+    def fill(self, value: Value) -> None:
+        self.array(value)[...] = self._tags(value, map(np.arange, value.type.shape))
+
+    def expect_whole(self, value: Value, reader: Any) -> None:
+        if (self.array(value) != self._tags(value, map(np.arange, value.type.shape))).any():
+            raise located(reader, "reads bytes that do not hold its operand")
+
+    def checks(self, executions: Executions) -> list[Any]:
+        """For each execution, a step that checks its reads and records its writes."""
+        op, target = executions.op, executions.target
+        sources = [touch for touch in executions.sources if not npu.is_constant(touch.memory)]
+        views = {id(touch): self.views(touch) for touch in (target, *sources)}
+        rank = op.target.type.rank
+        continues = executions.box[0][:, rank:].any(1)
+
+        def parts(touch: Touch, turn: int) -> Any:
+            ranges = map(np.arange, touch.starts[turn], touch.stops[turn], touch.steps)
+            tags, found = self._tags(touch.value, ranges), views[id(touch)][turn]
+            cuts = [view.shape[touch.rolls] for view in found[:-1]]
+            return zip(found, np.split(tags, cuts, touch.rolls), strict=True)
+
+        def check(turn: int) -> None:
+            for touch in sources + [target] * bool(continues[turn]):
+                if any((view != tags).any() for view, tags in parts(touch, turn)):
+                    where = touch.starts[turn].tolist()
+                    raise located(op, f"reads unwritten or overwritten bytes from {where} on")
+            for view, tags in parts(target, turn):
+                view[...] = tags
+
+        return [lambda turn=turn: check(turn) for turn in range(len(executions.order))]

@@ -1,0 +1,120 @@
+"""The bytes behind a program's buffers, and NumPy views of what an instruction touches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..dialects import graph as g
+from ..dialects import loop, npu
+from ..dialects.graph import Array, Value
+from ..dialects.module import located
+from .trace import Touch
+
+Views = tuple[Array, ...]
+"""One view, or two where a ring wraps around."""
+
+
+def copy_bytes(memory: loop.Allocation) -> int:
+    """The distance between a buffer's copies."""
+    return loop.aligned(memory.nbytes)
+
+
+def address(memory: loop.Allocation) -> int:
+    return getattr(memory, "address", npu.UNPLACED)
+
+
+def end_address(memory: loop.Allocation) -> int:
+    return address(memory) + copy_bytes(memory) * getattr(memory, "copies", 1)
+
+
+def layout(value: Value) -> tuple[int, Sequence[int], Sequence[int]]:
+    """Where a value starts in its allocation, the shape that is held, and its strides."""
+    owner: Any = value.owner
+    if isinstance(owner, loop.View):
+        return owner.offset, value.type.shape, owner.strides
+    return 0, owner.held, owner.strides
+
+
+class Memory:
+    """One array for the SRAM and one for the DRAM. A buffer with no address gets its own."""
+
+    def __init__(self, allocations: Sequence[loop.Allocation], sram: int) -> None:
+        placed = [memory for memory in allocations if address(memory) >= 0]
+        for memory in placed:
+            if memory.on_chip and end_address(memory) > sram:
+                raise located(memory, f"ends at byte {end_address(memory)} of an SRAM of {sram}")
+        dram = max((end_address(memory) for memory in placed if not memory.on_chip), default=0)
+        self.spaces = {True: _aligned_bytes(sram if placed else 0), False: _aligned_bytes(dram)}
+        self._bytes: dict[loop.Allocation, Array] = {}
+        self._arrays: dict[tuple[Value, int], Array] = {}
+
+    def bytes_of(self, memory: loop.Allocation) -> Array:
+        if memory not in self._bytes:
+            start, end = address(memory), end_address(memory)
+            if npu.is_constant(memory):
+                self._bytes[memory] = _constant_bytes(memory)
+            elif start >= 0:
+                self._bytes[memory] = self.spaces[memory.on_chip][start:end]
+            else:
+                self._bytes[memory] = _aligned_bytes(end - start)
+        return self._bytes[memory]
+
+    def array(self, value: Value, copy: int = 0) -> Array:
+        """All that a buffer, array or view holds."""
+        if (value, copy) not in self._arrays:
+            memory = loop.allocation(value)
+            self._arrays[value, copy] = self.over(self.bytes_of(memory), value, copy)
+        return self._arrays[value, copy]
+
+    def over(self, data: Array, value: Value, copy: int) -> Array:
+        offset, shape, strides = layout(value)
+        dtype = value.type.dtype
+        start = copy * copy_bytes(loop.allocation(value)) + offset * dtype.itemsize
+        return np.ndarray(
+            shape, dtype, data, start, [stride * dtype.itemsize for stride in strides]
+        )
+
+    def views(self, touch: Touch) -> list[Views]:
+        """What each execution touches."""
+        arrays = [self.array(touch.value, copy) for copy in range(int(touch.copy.max()) + 1)]
+        steps, axis = touch.steps.tolist(), touch.rolls
+        ends = touch.local + (touch.stops - touch.starts)
+        views: list[Views] = []
+        for starts, stops, copy in zip(
+            touch.local.tolist(), ends.tolist(), touch.copy.tolist(), strict=True
+        ):
+            array, index = arrays[copy], list(map(slice, starts, stops, steps))
+            first = array[(*index, ...)]
+            if axis < 0 or stops[axis] <= array.shape[axis]:
+                views.append((first,))
+                continue
+            rest = starts[axis] + first.shape[axis] * steps[axis] - array.shape[axis]
+            index[axis] = slice(rest, stops[axis] - array.shape[axis], steps[axis])
+            views.append((first, array[(*index, ...)]))
+        return views
+
+
+def _aligned_bytes(size: int) -> Array:
+    """Zeroed bytes that start on a cache line."""
+    data = np.zeros(size + 64, np.uint8)
+    return data[-data.ctypes.data % 64 :][:size]
+
+
+def _constant_bytes(memory: loop.Allocation) -> Array:
+    """A constant in its array's layout: its own bytes, if they lie that way already."""
+    array: Any = g.array_of(memory.operands[0])
+    strides = [stride * array.itemsize for stride in memory.strides]
+    same = all(
+        n == 1 or a == b for n, a, b in zip(array.shape, strides, array.strides, strict=True)
+    )
+    if same and array.flags.aligned:
+        return as_strided(array, (memory.nbytes // array.itemsize,), (array.itemsize,)).view(
+            np.uint8
+        )
+    data = _aligned_bytes(memory.nbytes)
+    np.ndarray(array.shape, array.dtype, data, 0, strides)[...] = array
+    return data

@@ -1,0 +1,116 @@
+"""Runs and costs a function of loop nests: a `loop` function, or an `npu` program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from ..dialects import graph as g
+from ..dialects import loop, npu
+from ..dialects.module import entry, input_names, located
+from ..passes.specialize import bind_symbols
+from ..targets.machine import recorded_target
+from .checker import Shadow
+from .instructions import Step, closures
+from .interpreter import Host, run_op
+from .memory import Memory, address
+from .profile import Profile, Stats, check_machine, profile
+from .trace import Executions, unroll
+
+
+class Simulation:
+    """A program on its machine. `checked` makes every read prove that it finds its operand."""
+
+    def __init__(self, module: ModuleOp, host: Host, checked: bool = False) -> None:
+        self.function, self.host, self.checked = entry(module), host, checked
+        self.target = recorded_target(module)
+        self._values: dict[SSAValue, Any] = {}
+
+    @cached_property
+    def _traces(self) -> dict[loop.Nest, list[Executions]]:
+        traces = {op: unroll(op) for op in self.function.body.ops if isinstance(op, loop.Nest)}
+        for executions in (executions for trace in traces.values() for executions in trace):
+            if isinstance(executions.op, npu.Dma | npu.EngineOp):
+                check_machine(executions, self.target)
+        return traces
+
+    @cached_property
+    def _allocations(self) -> list[loop.Allocation]:
+        return [op for op in loop.walk(self.function) if isinstance(op, loop.Allocation)]
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The simulator's counts, with the arithmetic skipped."""
+        for memory in self._allocations:
+            if address(memory) < 0 and not npu.is_constant(memory):
+                raise located(memory, "has no address yet, so it has no cost; run --lower-to-npu")
+        return profile(self.function.body.block, self._traces, self.target)
+
+    @property
+    def stats(self) -> Stats:
+        return self.profile.stats
+
+    def run(self, inputs: Sequence[Any]) -> list[Any]:
+        shapes = zip(input_names(self.function), inputs, strict=True)
+        bind_symbols(self.function, {name: getattr(x, "shape", ()) for name, x in shapes})
+        steps = self._steps
+        self._values.update(zip(self.function.args, inputs, strict=True))
+        try:
+            with np.errstate(all="ignore"):
+                for step in steps:
+                    step()
+            last: Any = self.function.body.block.last_op
+            return self._fetch(last, last.operands)
+        finally:
+            self._values.clear()
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        self._memory = Memory(self._allocations, self.target.sram)
+        self._shadow = Shadow(self._memory) if self.checked else None
+        steps: list[Step] = []
+        for op in self.function.body.ops:
+            if isinstance(op, loop.Nest):
+                steps += self._nest_steps(op)
+            elif isinstance(op, loop.Allocation) and op.operands and not npu.is_constant(op):
+                steps.append(partial(self._place, op))
+            elif isinstance(op, g.Op) and not isinstance(op, g.Constant):
+                steps.append(partial(self._on_host, op))
+        return steps
+
+    def _nest_steps(self, nest: loop.Nest) -> list[Step]:
+        makers: list[Callable[[Executions], list[Step]]] = [partial(closures, memory=self._memory)]
+        makers += [self._shadow.checks] if self._shadow else []
+        ordered = [
+            entry
+            for executions in self._traces[nest]
+            for make in makers
+            for entry in zip(executions.order.tolist(), make(executions), strict=True)
+        ]
+        return [step for _, step in sorted(ordered, key=lambda entry: entry[0])]
+
+    def _fetch(self, reader: Operation, values: Sequence[Any]) -> list[Any]:
+        """The host's own copies of some values."""
+        fetched: list[Any] = []
+        for value in values:
+            if isinstance(value.owner, loop.Storage):
+                if self._shadow and not npu.is_constant(loop.allocation(value)):
+                    self._shadow.expect_whole(value, reader)
+                fetched.append(self._memory.array(value).copy())
+            else:
+                fetched.append(self._values[value] if value in self._values else g.array_of(value))
+        return fetched
+
+    def _place(self, memory: loop.Allocation) -> None:
+        self._memory.array(memory.result)[...] = self._fetch(memory, memory.operands)[0]
+        if self._shadow:
+            self._shadow.fill(memory.result)
+
+    def _on_host(self, op: g.Op) -> None:
+        results = run_op(op, self._fetch(op, op.inputs), self.host)
+        self._values.update(zip(op.results, results, strict=True))

@@ -1,0 +1,186 @@
+"""Unrolls a nest: every execution of each instruction, with the elements that it touches.
+
+All executions of one instruction are worked out together, as rows of arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Block
+
+from ..dialects import loop
+from ..dialects.graph import Access, Array, Box, Value
+from ..dialects.graph.access import box_read
+from ..dialects.module import located
+from ..dialects.symbolic import substitute
+
+MOST_EXECUTIONS = 2**24
+"""Of one nest."""
+
+Boxes = tuple[Array, Array]
+"""Starts and stops, each with a row for every execution and a column for every axis."""
+
+
+@dataclass
+class Touch:
+    """The elements of one operand that each execution reads or writes."""
+
+    value: Value
+    memory: loop.Allocation
+    starts: Array
+    stops: Array
+    steps: Array
+    local: Array
+    """The starts within the buffer. On a rolling axis, the rest may wrap around."""
+    copy: Array
+    """Which copy of the buffer."""
+
+    @property
+    def counts(self) -> Array:
+        return -((self.starts - self.stops) // self.steps)
+
+    @property
+    def nbytes(self) -> Array:
+        return self.counts.prod(1) * self.value.type.dtype.itemsize
+
+    @property
+    def rolls(self) -> int:
+        return getattr(self.value.owner, "rolls", -1)
+
+
+@dataclass
+class Executions:
+    """An instruction's executions that do something, and where each comes in the nest."""
+
+    op: loop.Instruction
+    order: Array
+    box: Boxes
+    target: Touch
+    sources: list[Touch]
+
+
+def unroll(nest: loop.Nest) -> list[Executions]:
+    if _length(nest.body) > MOST_EXECUTIONS:
+        raise located(nest, f"runs more than the limit of {MOST_EXECUTIONS} instructions")
+    zero = np.zeros(1, np.int64)
+    return list(_unroll(nest.body, {}, {nest.body: zero}, zero))
+
+
+def _indices(op: loop.For) -> range:
+    return range(op.start, op.stop, op.step)
+
+
+def _length(block: Block) -> int:
+    return sum(
+        len(_indices(op)) * _length(op.body) if isinstance(op, loop.For) else 1 for op in block.ops
+    )
+
+
+def _unroll(
+    block: Block, indices: dict[str, Array], turns: dict[Block, Array], order: Array
+) -> Iterator[Executions]:
+    """`turns` counts, for each enclosing block, how often it has been entered."""
+    for op in block.ops:
+        if isinstance(op, loop.For):
+            trips, length = len(_indices(op)), _length(op.body)
+            inner = {name: values.repeat(trips) for name, values in indices.items()}
+            inner[op.index] = np.tile(_indices(op), len(order))
+            counts = {outer: values.repeat(trips) for outer, values in turns.items()}
+            counts[op.body] = np.arange(len(order) * trips)
+            starts = (order[:, None] + np.arange(trips) * length).ravel()
+            yield from _unroll(op.body, inner, counts, starts)
+            order = order + trips * length
+            continue
+        if isinstance(op, loop.Instruction):
+            executions = _Resolver(op, indices, turns, order).executions()
+            if len(executions.order):
+                yield executions
+        order = order + 1
+
+
+def _arrays(box: Sequence[tuple[Any, Any]], count: int) -> Array:
+    ends = np.empty((2, count, len(box)), np.int64)
+    for axis, (start, stop) in enumerate(box):
+        ends[0, :, axis], ends[1, :, axis] = start, stop
+    return ends
+
+
+def _clipped(ends: Array, shape: Sequence[int]) -> Boxes:
+    starts, stops = np.minimum(np.maximum(ends, 0), np.array(shape, np.int64))
+    return starts, np.maximum(starts, stops)
+
+
+def boxes_read(access: Access, shape: Sequence[int], boxes: Boxes) -> Boxes:
+    box = tuple(zip(boxes[0].T, boxes[1].T, strict=True))
+    return _clipped(_arrays(box_read(access, shape, box), len(boxes[0])), shape)
+
+
+class _Resolver:
+    def __init__(
+        self,
+        op: loop.Instruction,
+        indices: dict[str, Array],
+        turns: dict[Block, Array],
+        order: Array,
+    ) -> None:
+        self.op, self.indices, self.turns, self.order = op, indices, turns, order
+
+    def _evaluate(self, box: Box) -> Array:
+        ranges = [(substitute(a, self.indices), substitute(z, self.indices)) for a, z in box]
+        return _arrays(ranges, len(self.order))
+
+    def _keep_filled(self, starts: Array, stops: Array) -> Boxes:
+        keep = (stops > starts).all(1)
+        if not keep.all():
+            self.order = self.order[keep]
+            self.indices = {name: values[keep] for name, values in self.indices.items()}
+            self.turns = {block: values[keep] for block, values in self.turns.items()}
+        return starts[keep], stops[keep]
+
+    def executions(self) -> Executions:
+        op = self.op
+        if isinstance(op, loop.Compute):
+            body = op.body
+            box = self._keep_filled(*_clipped(self._evaluate(op.box), body.sizes))
+            target = self._touch(op.target, box[0][:, : body.rank], box[1][:, : body.rank])
+            pairs = zip(op.sources, body.accesses, strict=True)
+            sources = [
+                self._touch(x, *boxes_read(access, x.type.shape, box)) for x, access in pairs
+            ]
+            return Executions(op, self.order, box, target, sources)
+        assert isinstance(op, loop.Copy)
+        start, step, count = np.array(op.places, np.int64).reshape(-1, 3).T
+        box = self._keep_filled(
+            *_clipped(-((start - self._evaluate(op.box)) // step), count.tolist())
+        )
+        target = self._touch(
+            op.target, start + box[0] * step, start + (box[1] - 1) * step + 1, step
+        )
+        return Executions(op, self.order, box, target, [self._touch(x, *box) for x in op.sources])
+
+    def _touch(
+        self, value: Value, starts: Array, stops: Array, steps: Array | None = None
+    ) -> Touch:
+        owner: Any = value.owner
+        local, copy = starts, np.zeros(len(starts), np.int64)
+        if isinstance(owner, loop.Buffer):
+            origin = self._evaluate(owner.box)[0] if owner.box else np.zeros_like(starts)
+            local, held, axis = (
+                starts - np.maximum(origin, 0),
+                np.array(owner.held, np.int64),
+                owner.rolls,
+            )
+            outside = (local < 0) | (local + stops - starts > held)
+            if axis >= 0:
+                local[:, axis] = (starts - origin)[:, axis] % held[axis]
+                outside[:, axis] = (stops - starts)[:, axis] > held[axis]
+            if (outside.any(1) & (stops > starts).all(1)).any():
+                raise located(self.op, "reaches outside what its buffer holds")
+            if owner.copies > 1 and owner.parent in self.turns:
+                copy = self.turns[owner.parent] % owner.copies
+        steps = np.ones(starts.shape[1], np.int64) if steps is None else steps
+        return Touch(value, loop.allocation(value), starts, stops, steps, local, copy)
