@@ -30,6 +30,7 @@ from .reductions import (
     ReduceProd, ReduceSum, TopK,
 )  # fmt: skip
 from .resize import Resize
+from .rowwise import Rowwise, RowwiseCast, RowwiseDequantize, SparseLengthsWeightedSum
 from .structure import Fused, Opaque, Yield, body_ops, yielded
 from .triangle import Trilu
 from .types import Array, Encoded, Foreign, Quantized, Tensor, Value, tensor

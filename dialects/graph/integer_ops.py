@@ -32,8 +32,6 @@ def limits(dtype: DType) -> tuple[int, int]:
 class IntegerOp(Elementwise):
     """Gives integers of the result's type, in the first operand's shape."""
 
-    sets_element = True
-
     def infer(self, *operands: Tensor) -> Tensor:
         require(self.element is not None, "needs an element type")
         result = tensor(self.element, operands[0].dims)

@@ -60,6 +60,8 @@ class Op(FieldOp):
     """Whether its first operand and result are laid out as batch, channel, then image axes."""
     sets_element: ClassVar[bool] = False
     """Whether its purpose is to give the result another element type."""
+    takes_rowwise: ClassVar[bool] = False
+    """Whether an operand may have a row-wise type, whose last bytes are not elements."""
     widens: ClassVar[bool] = False
     """Whether a composite computes in float32 when it is given float16."""
     combine: ClassVar[np.ufunc | None] = None
@@ -151,6 +153,8 @@ class Op(FieldOp):
         for known in (*types, *(declared or ())):
             if not isinstance(known, Tensor):  # pyright: ignore[reportUnnecessaryIsInstance]
                 raise Invalid(f"works on ranked tensors, not {known}")
+        if any(t.is_encoded and not t.quantization for t in types) and not self.takes_rowwise:
+            raise Invalid("does not take row-wise types")
         if declared and not self.results:
             self._element = declared[0].element
         inferred = self.infer(*types)

@@ -62,8 +62,9 @@ def _input_type(record: TensorRecord, shape: Sequence[int] | None) -> g.Tensor:
             raise NpucError(
                 f"input '{record.name}' has shape {list(shape)}; the model takes [{takes}]"
             )
+    element = element_of(record)
     try:
-        return g.tensor(element_of(record), record.shape if shape is None else shape)
+        return g.tensor(element, record.shape if shape is None else shape)
     except Invalid as error:
         raise NpucError(f"input '{record.name}': {error}") from None
 

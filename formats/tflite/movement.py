@@ -25,7 +25,7 @@ def _listed(n: Node, option: str) -> list[int]:
 @converter("RESHAPE")
 def _reshape(n: Node) -> Value:
     x = n.relabelled(n.input(0))
-    if n.has(1) and len(n.tensor(1).shape) == 1:
+    if n.has(1) and n.constant(1).ndim == 1:
         shape = n.integers(1)
     else:
         shape = _listed(n, "NewShape")

@@ -18,12 +18,13 @@ from ..pooling import AveragePool, MaxPool
 from ..quantization import Conversion, Reinterpret, Rescale
 from ..reductions import ArgReduce, Ranking, ReduceMax, ReduceMean, ReduceMin
 from ..resize import Resize
+from ..rowwise import RowwiseOp
 from ..types import Value
 from .arithmetic import average_pool_form, mean_form, multiply_form, prelu_form, sum_form
 from .bilinear import bilinear_form
 from .grids import Grid, dequantize, is_byte_grid, quantize, through_floats
 from .products import product_form
-from .tables import softmax_form, table_form
+from .tables import rescaled, softmax_form, table_form
 
 _ON_BYTES: dict[type[Op], Callable[..., Value | None]] = {
     Add: sum_form,
@@ -44,6 +45,8 @@ def integer_form(op: Op, b: Builder, *inputs: Value) -> Value | Sequence[Value]:
     """Build `op` on `inputs`, which have its operands' storage types, as do the results."""
     if isinstance(op, Reinterpret):
         return inputs[0]
+    if isinstance(op, RowwiseOp):
+        return op.on_bytes(b, *inputs)
     if keeps_grid(op):
         return _on_storage(op, b, *inputs)
     found = None
@@ -52,6 +55,8 @@ def integer_form(op: Op, b: Builder, *inputs: Value) -> Value | Sequence[Value]:
     elif all(is_byte_grid(value.type) for value in (*op.inputs, op.result)):
         if type(op) in _ON_BYTES:
             found = _ON_BYTES[type(op)](op, b, *inputs)
+        elif isinstance(op, MaxPool | ReduceMax | ReduceMin):
+            found = rescaled(op, b, *_on_storage(op, b, *inputs))
         elif op.is_elementwise and len(inputs) == 1:
             found = table_form(op, b, *inputs)
     if found is not None:

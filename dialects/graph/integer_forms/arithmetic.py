@@ -19,6 +19,8 @@ from .grids import Grid, lookup, requantize
 
 _HEADROOM = 20
 """Addends are aligned with this many fraction bits."""
+_MOST_STEPS = 256
+"""An addend whose step spans more of the result's would keep too few of those bits."""
 
 
 def _grids(op: Op) -> list[Grid]:
@@ -29,12 +31,14 @@ def _centred(b: Builder, x: Value, grid: Grid) -> Value:
     return lookup(b, x, lambda codes: codes - grid.zero, np.int32)
 
 
-def sum_form(op: Op, b: Builder, *addends: Value) -> Value:
+def sum_form(op: Op, b: Builder, *addends: Value) -> Value | None:
     """Add or Sub: bring both operands to one finer grid, where they join exactly."""
     *sources, result = _grids(op)
     common = 2 * float(max(source.scale for source in sources))
     if op.rounding == "even":  # a power of two from the result's grid, so that ties stay ties
         common = float(result.scale) * 2.0 ** math.ceil(math.log2(common / float(result.scale)))
+        if common > _MOST_STEPS * result.scale:
+            return None
 
     def aligned(x: Value, grid: Grid) -> Value:
         ratio = float(grid.scale) / common

@@ -81,15 +81,21 @@ _TFLITE: dict[type[Op], Callable[[Any, Grid, Grid, Array], Array]] = {
 }
 
 
+def rescaled(op: Op, b: Builder, x: Value) -> Value:
+    """Bring bytes from the grid of the op's operand to that of its result."""
+    source, result = Grid.of(op.x.type), Grid.of(op.result.type)
+    return lookup(b, x, lambda c: result.stored(source.real(c), op.rounding), result.storage)
+
+
 def table_form(op: Op, b: Builder, x: Value) -> Value:
     """Any elementwise op from one byte to one byte."""
     source, result = Grid.of(op.x.type), Grid.of(op.result.type)
+    if isinstance(op, Rescale) and op.rounding == "even":
+        return rescaled(op, b, x)
 
     def tabulate(codes: Array) -> Any:
         if op.rounding != "even" and type(op) in _TFLITE:
             return _TFLITE[type(op)](op, source, result, codes)
-        if isinstance(op, Rescale):
-            return result.stored(source.real(codes))
         folder = Expander()
         return array_of(through_floats(op, folder, folder.constant(codes, source.storage))[0])
 
