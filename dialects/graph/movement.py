@@ -133,19 +133,19 @@ class Slice(View):
                     require(at_most(0, end) and not at_most(dim, end), "reads outside its operand")
         element = x.element
         if (quantization := x.quantization) and (axis := quantization.axis) is not None:
-            chosen = _python_slice(*self.windows[axis])
+            chosen = python_slice(*self.windows[axis])
             parameters = quantization.scales[chosen], quantization.zero_points[chosen]
             element = Quantized.of(quantization.storage, *parameters, axis)
         return tensor(element, self.sizes)
 
     def evaluate(self, x: Array) -> Array:
-        return x[tuple(_python_slice(*window) for window in self.windows)]
+        return x[tuple(python_slice(*window) for window in self.windows)]
 
     def permuted(self, perm: Sequence[int]) -> dict[str, Any]:
         return {key: _unpermute(v, perm) for key, v in self.attrs.items() if isinstance(v, tuple)}
 
 
-def _python_slice(start: Dim, size: Dim, step: int) -> slice:
+def python_slice(start: Dim, size: Dim, step: int) -> slice:
     stop = integer(start + size * step)
     return slice(start, stop if stop >= 0 else None, step) if size else slice(0)
 
