@@ -51,8 +51,9 @@ def with_number(b: Rewriter, op: Op | None) -> tuple[Value, float] | None:
 
 
 def _weight_data(b: Rewriter, value: Value) -> Array | None:
-    conversion = g.producer(value, g.Conversion)
-    return b.stored(conversion.x if conversion else value)
+    for kind in (g.Reshape, g.Conversion):  # a Reshape that has not been folded yet
+        value = op.x if (op := g.producer(value, kind)) else value
+    return b.stored(value)
 
 
 def is_weight(b: Rewriter, value: Value) -> bool:

@@ -129,19 +129,20 @@ def _units_as_in(source: Dims, axes: list[int], result: Dims) -> list[int]:
     return [(units if dim == 1 else others).pop(0) for dim in source]
 
 
-def joining_axis(outer: Dim, shapes: Sequence[Dims]) -> int | None:
-    """An axis with `outer` elements before it, on which alone the shapes differ.
+def joining_axes(outer: Dim, shapes: Sequence[Dims]) -> list[int]:
+    """The axes with `outer` elements before them, on which alone the shapes differ.
 
     Joining or cutting along any such axis, in any shape, orders the elements alike.
     """
     first = shapes[0]
-    for axis in reversed(range(len(first))):
-        rest = len(first), first[:axis], first[axis + 1 :]
-        if product(first[:axis]) == outer and all(
-            (len(dims), dims[:axis], dims[axis + 1 :]) == rest for dims in shapes
-        ):
-            return axis
-    return None
+    if any(len(dims) != len(first) for dims in shapes):
+        return []
+    return [
+        axis
+        for axis in range(len(first))
+        if product(first[:axis]) == outer
+        and len({dims[:axis] + dims[axis + 1 :] for dims in shapes}) == 1
+    ]
 
 
 def broadcast_in(operand: Dims, full: Dims, other: Dims) -> Dims | None:

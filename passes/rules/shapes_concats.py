@@ -8,7 +8,7 @@ from typing import Any
 from ...dialects import graph as g
 from ...dialects.graph import Op, Value
 from ...dialects.graph.types import product
-from ..analysis.strides import joining_axis
+from ..analysis.strides import joining_axes
 from ..matching import only_reader, private
 from ..rule import Outcome, Rewriter, is_private, rule
 from .shapes_slices import abut, same_but_for, spanning
@@ -74,9 +74,12 @@ def sink_reshape_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
         return None
     sources = [value.owner.x for value in op.inputs]  # pyright: ignore[reportAttributeAccessIssue]
     dims = op.result.type.dims
-    axis = joining_axis(product(dims[: op.axis]), [x.type.dims for x in sources])
-    if axis is None:
+    axes = joining_axes(product(dims[: op.axis]), [x.type.dims for x in sources])
+    if not axes:
         return "the operands' sources have no axis to be joined on"
+    # Slices join up again only on the axis that they were cut on.
+    part = g.producer(sources[0], g.Slice)
+    axis = next((a for a in axes if part and part.sizes[a] != part.x.type.dims[a]), axes[-1])
     return g.reshape(b, b.like(op, *sources, element=op.element, axis=axis), dims)
 
 

@@ -12,7 +12,7 @@ from ...dialects import graph as g
 from ...dialects.graph import Op, Tensor, Value
 from ...dialects.graph.types import product
 from ...dialects.symbolic import Dim, at_most
-from ..analysis.strides import joining_axis
+from ..analysis.strides import joining_axes
 from ..matching import build_after, few_readers, only_reader, private
 from ..rule import Outcome, Rewriter, is_private, rule
 
@@ -135,8 +135,9 @@ def merge_sliced_views(op: g.Reshape | g.Transpose, b: Rewriter) -> Outcome:
         alike = all(view.attrs == op.attrs for view in views)
         return _share(b, op, views, b.like(op, x), op.perm.index(axis)) if alike else None
     shapes = [view.result.type.dims for view in views]
-    if (joint := joining_axis(product(x.type.dims[:axis]), shapes)) is None:
+    if not (axes := joining_axes(product(x.type.dims[:axis]), shapes)):
         return None
+    joint = axes[-1]
     shape = (*op.shape[:joint], sum(dims[joint] for dims in shapes), *op.shape[joint + 1 :])
     return _share(b, op, views, b.like(op, x, shape=shape), joint)
 

@@ -17,7 +17,7 @@ from ..analysis.permutations import (
     restated,
     source,
 )
-from ..matching import FEW, is_weight, private
+from ..matching import FEW, few_readers, is_weight, private
 from ..rule import Outcome, Rewriter, rule
 
 CLIMB = 8
@@ -70,6 +70,10 @@ def _sink(op: Op, b: Rewriter) -> Outcome:
         return f"moving {g.layer_name(first)} below it would add an op"
     back = g.inverse(first.perm)
     moved, after = rebuild(b, op, [permute(b, value, back) for value in laid_out(op)], first.perm)
+    # Cancel at once, or the Transpose that was to go could draw the op back again.
+    for reader in few_readers(op.result) or ():
+        if isinstance(reader, g.Transpose) and reader.perm == g.inverse(after):
+            b.replace(reader.result, moved)
     return g.transpose(b, moved, after)
 
 
