@@ -1,0 +1,240 @@
+"""Folds shape arithmetic while a model is imported, so that shapes can become attributes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Block
+
+from ...dialects import graph as g
+from ...dialects.fields import Invalid
+from ...dialects.graph.movement import python_slice
+from ...dialects.symbolic import Dim, Expr, at_most, floordiv, is_anonymous, maximum, minimum
+from ...errors import NpucError
+
+SMALL = 32
+"""The most elements that are folded here: two for each axis. The rules fold larger constants."""
+_LONGEST_EXPRESSION = 400
+"""Characters. Nesting can double an expression with each op; beyond this it is left to run time."""
+_INDEX_TYPES = (np.dtype(np.int64), np.dtype(np.int32))
+
+
+class Unsupported(Invalid):
+    """A node may be valid, but graph ops cannot say what it does."""
+
+
+def supported(condition: object, why: str) -> None:
+    if not condition:
+        raise Unsupported(why)
+
+
+def is_nameable(dim: Dim) -> bool:
+    """Whether an attribute may hold this size."""
+    return not isinstance(dim, Expr) or not (is_anonymous(dim) or is_unwieldy(dim))
+
+
+def is_unwieldy(dim: Dim) -> bool:
+    return isinstance(dim, Expr) and len(dim.text) > _LONGEST_EXPRESSION
+
+
+class Known:
+    """A tensor whose elements are known: numbers, or expressions in an array of objects.
+
+    It stands for a value, and becomes one only if an op that does not fold reads it.
+    """
+
+    def __init__(self, array: Any, dtype: Any = None, name: str | None = None) -> None:
+        array = np.asarray(array)
+        self.dtype = array.dtype if dtype is None else np.dtype(dtype)
+        self.is_symbolic = array.dtype == object and Expr in map(type, array.flat)
+        self.array: g.Array = array if self.is_symbolic else array.astype(self.dtype, copy=False)
+        self.name = name
+        self.value: g.Value | None = None
+
+    @cached_property
+    def type(self) -> g.Tensor:
+        return g.tensor(self.dtype, self.array.shape)
+
+    @property
+    def is_nameable(self) -> bool:
+        return not self.is_symbolic or all(map(is_nameable, self.array.flat))
+
+
+Operand = Any
+"""A value or a `Known`. Each has a `type`, and `Folder` takes both."""
+
+
+def _reshape(x: g.Array, shape: Any) -> g.Array:
+    if min(shape, default=0) < 0:
+        raise ValueError(shape)
+    return x.reshape(shape)
+
+
+def _slice(x: g.Array, starts: Any, sizes: Any, steps: Any = ()) -> g.Array:
+    return x[tuple(map(python_slice, starts, sizes, steps or [1] * x.ndim))]
+
+
+# These work alike on numbers and on expressions, and many times faster than building an op.
+_MOVES: dict[type[g.Op], Callable[..., Any]] = {
+    g.Reshape: _reshape,
+    g.Slice: _slice,
+    g.Transpose: lambda x, perm: x.transpose(perm),
+    g.Concat: lambda *parts, axis: np.concatenate(parts, axis),
+    g.Gather: lambda x, indices, axis: x.take(indices, axis),
+    g.Expand: lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, shape)),
+    g.Where: np.where,
+}
+
+
+class Folder(g.Builder):
+    """A builder that gives a `Known` in place of any small op on known operands."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__(block)
+        self.layer: str | None = None
+        self.sizes: set[Dim] = set()
+        """Expressions that are never negative, since some tensor has them in its shape."""
+
+    def many(
+        self, kind: type[g.Op], *operands: Any, element: Any = None, **attrs: Any
+    ) -> Sequence[Any]:
+        known = None
+        if operands and all(type(x) is Known and x.array.size <= SMALL for x in operands):
+            known = self._fold(kind, operands, element, attrs)
+            if known is not None and known.is_nameable:
+                return [known]
+        for value in attrs.values():
+            entries = value if isinstance(value, tuple | list) else (value,)
+            supported(all(map(is_nameable, entries)), "needs a size that only the data decides")
+        values = [self.value(x) if type(x) is Known else x for x in operands]
+        results = super().many(kind, *values, element=element, **attrs)
+        if known is None or any(map(is_unwieldy, known.array.flat)):
+            return results
+        known.value = results[0]  # a later op may pick out the elements that can be named
+        return [known]
+
+    def insert(self, op: g.Op) -> Sequence[g.Value]:
+        if self.location is None and self.layer is not None:
+            self.location = g.named(self.layer)
+        return super().insert(op)
+
+    def value(self, x: Operand) -> g.Value:
+        if type(x) is not Known:
+            return x
+        if x.value is None and x.is_symbolic:
+            sizes = self(g.Sizes, values=tuple(x.array.flat), shape=x.array.shape)
+            x.value = sizes if x.dtype == np.int64 else self(g.Cast, sizes, element=x.dtype)
+        elif x.value is None:
+            x.value = self.constant(x.array)
+            if x.name:
+                x.value.owner.location = g.named(x.name)  # pyright: ignore[reportAttributeAccessIssue]
+        return x.value
+
+    def is_size(self, dim: Dim) -> bool:
+        """Whether it is never negative."""
+        return dim >= 0 if isinstance(dim, int) else dim in self.sizes or at_most(0, dim)
+
+    def _fold(
+        self, kind: type[g.Op], operands: Sequence[Known], element: Any, attrs: dict[str, Any]
+    ) -> Known | None:
+        """Give None for whatever is amiss: building the op then names the fault."""
+        try:
+            with np.errstate(all="ignore"):
+                if kind in _MOVES:
+                    known = _move(kind, operands, attrs)
+                elif any(x.is_symbolic for x in operands):
+                    known = self._symbolic(kind, operands, element, attrs)
+                elif kind is g.Cast:
+                    known = Known(operands[0].array, element)
+                else:
+                    known = _evaluate(kind, operands, element, attrs)
+        except (ValueError, TypeError, LookupError, ArithmeticError, NpucError):
+            return None
+        return known if known is not None and known.array.size <= SMALL else None
+
+    def _symbolic(
+        self, kind: type[g.Op], operands: Sequence[Known], element: Any, attrs: dict[str, Any]
+    ) -> Known | None:
+        dtype, arrays = operands[0].dtype, [x.array.astype(object) for x in operands]
+        if any(x.dtype != dtype for x in operands):
+            return None
+        if kind is g.Cast:
+            return Known(arrays[0], element) if element in _INDEX_TYPES else None
+        if kind in (g.ReduceProd, g.ReduceSum):
+            combine: Any = kind.combine
+            total = combine.reduce(arrays[0], tuple(attrs["axes"]), keepdims=attrs["keepdims"])
+            return Known(total, dtype)
+        functions: dict[type, tuple[Callable[..., Any], Any]] = {
+            g.Add: (operator.add, dtype),
+            g.Sub: (operator.sub, dtype),
+            g.Neg: (operator.neg, dtype),
+            g.Mul: (self._multiply, dtype),
+            g.Div: (self._divide, dtype),
+            g.Mod: (self._fmod if attrs.get("fmod") else operator.mod, dtype),
+            g.Abs: (lambda a: a if self.is_size(a) else maximum(a, -a), dtype),
+            g.Min: (minimum, dtype),
+            g.Max: (maximum, dtype),
+            g.Equal: (self._equal, bool),
+            g.Less: (self._less, bool),
+            g.Greater: (lambda a, b: self._less(b, a), bool),
+            g.LessOrEqual: (lambda a, b: not self._less(b, a), bool),
+            g.GreaterOrEqual: (lambda a, b: not self._less(a, b), bool),
+        }
+        function, result = functions[kind]
+        return Known(np.frompyfunc(function, len(arrays), 1)(*arrays), result)
+
+    def _multiply(self, a: Dim, b: Dim) -> Dim:
+        product = a * b
+        if self.is_size(a) and self.is_size(b):
+            self.sizes.add(product)
+        return product
+
+    def _divide(self, a: Dim, b: Dim) -> Dim:
+        """Divide towards zero."""
+        supported(self.is_size(b), "the divisor may be negative")
+        quotient = floordiv(a, b)
+        if self.is_size(a):
+            self.sizes.add(quotient)
+        elif quotient * b != a:
+            return floordiv(maximum(a, 0), b) - floordiv(maximum(-a, 0), b)
+        return quotient
+
+    def _fmod(self, a: Dim, b: Dim) -> Dim:
+        return a - self._divide(a, b) * b
+
+    def _at_most(self, a: Dim, b: Dim) -> bool:
+        return at_most(a, b) or (self.is_size(b) and at_most(a, 0))
+
+    def _less(self, a: Dim, b: Dim) -> bool:
+        is_less = self._at_most(a + 1, b)
+        supported(is_less or self._at_most(b, a), "depends on the sizes")
+        return is_less
+
+    def _equal(self, a: Dim, b: Dim) -> bool:
+        differ = self._at_most(a + 1, b) or self._at_most(b + 1, a)
+        supported(differ or a == b, "depends on the sizes")
+        return not differ
+
+
+def _move(kind: type[g.Op], operands: Sequence[Known], attrs: dict[str, Any]) -> Known | None:
+    data = operands[:1] if kind is g.Gather else operands[1:] if kind is g.Where else operands
+    if any(x.dtype != data[0].dtype for x in data):
+        return None
+    moved = np.asarray(_MOVES[kind](*(x.array for x in operands), **attrs))
+    return Known(moved, data[0].dtype) if moved.size <= SMALL else None
+
+
+def _evaluate(
+    kind: type[g.Op], operands: Sequence[Known], element: Any, attrs: dict[str, Any]
+) -> Known | None:
+    b, arrays = g.Builder(), [x.array for x in operands]
+    op = kind.build([b.constant(array) for array in arrays], attrs, element=element)
+    result = op.result.type
+    is_small = result.is_static and result.nbytes <= SMALL * result.dtype.itemsize
+    if not (is_small and op.is_pure) or op.is_quantized or len(op.results) > 1:
+        return None
+    return Known(g.evaluate(op, arrays)[0])

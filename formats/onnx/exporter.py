@@ -1,0 +1,206 @@
+"""Turns a module's entry function into an ONNX model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+
+from ...dialects import graph as g
+from ...dialects.fields import Invalid
+from ...dialects.module import defaults, entry, input_names, located, output_names
+from ...errors import NpucError
+from . import ops as ops
+from .emitter import Emitter, Line
+from .header import Header, hint_for
+from .interface import describe, plain_name
+from .opsets import set_opsets
+from .protos import OPSETS, Message, add_attribute, pb, tensor_header, type_message
+from .scopes import local_names, rename
+from .writing import Exported, Weight
+
+_SPARE_BYTES, _SPARE_SHARE = 2048, 0.02
+"""How much a file may grow, in all, to hold repeated elements instead of nodes that repeat them."""
+
+
+def export_model(module: ModuleOp, opset: int | None) -> Exported:
+    header, function = Header.of(module), entry(module)
+    if opset is not None and opset not in OPSETS:
+        raise NpucError(f"opset {opset} is not known; choose from {OPSETS[0]} to {OPSETS[-1]}")
+    e = Emitter(header, opset or header.opset)
+    try:
+        outputs = _emit(function, e)
+    finally:
+        e.close()
+    lines = _live(e.lines, outputs)
+    lines = [*_repeaters(e, {*outputs, *(n for line in lines for n in line.inputs)}), *lines]
+    names = _Names(e, function, outputs, lines)
+
+    graph = header.model.graph
+    graph.name = graph.name or function.sym_name.data
+    for line in (*lines, *names.copies):
+        _add_node(graph, line, names)
+    _declare_interface(graph, function)
+    _declare_values(graph, e, names)
+    set_opsets(header, e.opset)
+    weights = [(tensor_header(array, name), array) for name, array in defaults(module).items()]
+    weights += [_weight(names.final[key], array, t) for key, (array, _, t) in e.constants.items()]
+    return Exported(header.model, weights, header.has_side_files)
+
+
+def _emit(function: FuncOp, e: Emitter) -> list[str]:
+    block = function.body.block
+    for arg in block.args:
+        e.names[arg] = name = e.fresh()
+        e.sizes.offer(name, arg.type)
+    for op in block.ops:
+        try:
+            if isinstance(op, g.Op):
+                e.export(op)
+            elif not isinstance(op, ReturnOp):
+                raise Invalid("is not a graph op: save a lowered program as .mlir")
+        except Invalid as error:
+            raise located(op, error) from None
+    return [e.name(value) for value in g.yielded(block)]
+
+
+def _live(lines: Sequence[Line], outputs: Sequence[str]) -> list[Line]:
+    needed, kept = set(outputs), list[Line]()
+    for line in reversed(lines):
+        if not needed.isdisjoint(line.outputs):
+            needed.update(line.inputs)
+            kept.append(line)
+    return kept[::-1]
+
+
+def _repeaters(e: Emitter, needed: set[str]) -> list[Line]:
+    """Drop unread constants, and give the nodes that make those too repetitive to store."""
+    e.constants = {name: entry for name, entry in e.constants.items() if name in needed}
+    arrays = {name: entry[0] for name, entry in e.constants.items()}
+    spare = _SPARE_BYTES + _SPARE_SHARE * sum(g.compact(a).nbytes for a in arrays.values())
+    lines: list[Line] = []
+
+    def stored(array: g.Array, label: str) -> str:
+        e.constants[name := e.fresh()] = array, label, None
+        return name
+
+    for name, array in sorted(arrays.items(), key=lambda item: item[1].nbytes):
+        seed = g.compact(array)
+        spare -= array.nbytes - seed.nbytes
+        if spare >= 0 or seed.size == array.size:
+            continue
+        label, shape = e.constants.pop(name)[1], np.array(array.shape, np.int64)
+        if seed.size == 1 and e.has("ConstantOfShape"):
+            kind, inputs, attributes = "ConstantOfShape", (), {"value": seed.reshape(1)}
+        else:
+            kind, inputs, attributes = "Tile", (stored(seed, f"{label}_seed"),), {}
+            shape //= seed.shape
+        lines.append(Line(kind, (*inputs, stored(shape, f"{label}_shape")), (name,), attributes))
+    return lines
+
+
+class _Names:
+    """The names in the file: the interface's, then the source's where a value still has one."""
+
+    def __init__(
+        self, e: Emitter, function: FuncOp, outputs: Sequence[str], lines: Sequence[Line]
+    ) -> None:
+        inputs = input_names(function)
+        self.final = {"": ""} | dict(zip((e.names[a] for a in function.args), inputs, strict=True))
+        self.interface = {*inputs}
+        self.copies: list[Line] = []
+        for working, name in zip(outputs, output_names(function), strict=True):
+            if self.final.setdefault(working, name) != name:
+                if name in self.interface:
+                    raise NpucError(f"the output '{name}' has the name of another value")
+                self.final[copy := e.fresh()] = name
+                self.copies.append(Line("Identity", (working,), (copy,), {}))
+            self.interface.add(name)
+
+        inner = [name for line in lines if line.message for name in local_names(line.message)]
+        self.values, self.layers = _Unique(*self.interface, *inner), _Unique()
+        sources = {hint_for(info.name): info.name for info in e.header.model.graph.value_info}
+        hints = {name: value.name_hint for value, name in e.names.items() if value.name_hint}
+        made = [(name, line) for line in lines for name in line.outputs]
+        for name, line in sorted(made, key=lambda pair: pair[0] not in hints):
+            if name not in self.final:
+                wanted = hints.get(name) or f"{line.layer or line.kind}_output"
+                self.final[name] = self.values.take(sources.get(wanted, wanted))
+        for name, (_, label, _) in e.constants.items():
+            if name not in self.final:
+                self.final[name] = self.values.take(label)
+
+
+class _Unique:
+    def __init__(self, *taken: str) -> None:
+        self.counts = dict.fromkeys(taken, 0)
+
+    def take(self, wanted: str) -> str:
+        name = wanted
+        while name in self.counts:
+            self.counts[wanted] += 1
+            name = f"{wanted}_{self.counts[wanted]}"
+        self.counts[name] = 0
+        return name
+
+
+def _add_node(graph: Message, line: Line, names: _Names) -> None:
+    inputs = [names.final[name] for name in line.inputs]
+    outputs = [names.final[name] for name in line.outputs]
+    if (node := line.message) is not None:
+        clashing = sorted(names.interface.intersection(local_names(node)))
+        renamed = {name: names.values.take(name) for name in clashing}
+        renamed.update(zip(line.attributes["inputs"], inputs, strict=True))
+        rename(node, renamed)
+        pairs = zip(node.output, outputs, strict=True)
+        node.output[:] = [new if old else "" for old, new in pairs]
+        if node.name:
+            node.name = names.layers.take(node.name)
+        graph.node.append(node)
+        return
+    domain, _, op_type = line.kind.rpartition("::")
+    name = names.layers.take(line.layer) if line.layer else None
+    node = graph.node.add(
+        op_type=op_type, domain=domain or None, name=name, input=inputs, output=outputs
+    )
+    for key, value in line.attributes.items():
+        add_attribute(node, key, value)
+
+
+def _declare_interface(graph: Message, function: FuncOp) -> None:
+    """A size that was fixed at an input is fixed at the outputs too."""
+    fixed = False
+    ends: Any = [
+        (graph.input, input_names(function), function.args),
+        (graph.output, output_names(function), g.yielded(function.body.block)),
+    ]
+    for infos, names, values in ends:
+        declared = {info.name: info for info in infos}
+        kept = [declared.get(name) or pb.ValueInfoProto(name=name) for name in names]
+        for info, value in zip(kept, values, strict=True):
+            is_input = infos is ends[0][0]
+            fixed |= describe(info, value.type, fixed=fixed or is_input) and is_input
+        del infos[:]
+        infos.extend(kept)
+
+
+def _declare_values(graph: Message, e: Emitter, names: _Names) -> None:
+    """Record the type of each value, for viewers and for whatever reads the file next."""
+    graph.ClearField("value_info")
+    messages: dict[Any, Message] = {}
+    types = {name: value.type for value, name in e.names.items() if name not in e.constants}
+    for working, known in types.items() if e.types_agree else ():
+        name = names.final.get(working)
+        if name and name not in names.interface and known != g.Foreign(b""):
+            if known not in messages:
+                messages[known] = type_message(known, plain_name)
+            graph.value_info.add(name=name, type=messages[known])
+
+
+def _weight(name: str, array: g.Array, foreign: Message | None) -> Weight:
+    tensor = foreign or tensor_header(array)
+    tensor.name = name
+    return tensor, array

@@ -1,0 +1,67 @@
+"""What a module remembers of its ONNX file: everything but the nodes and the weights."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.symbolic import Dims
+from ...dialects.syntax import Literal
+from .protos import STANDARD, Message, parse, pb
+
+DEFAULT_OPSET = 21
+"""For a graph that did not come from ONNX."""
+_UNSPEAKABLE = re.compile(r"[^A-Za-z0-9_.]+")
+_COUNTER = re.compile(r"_(?=\d+$)")
+
+
+def hint_for(name: str) -> str:
+    """A value's name as IR text can carry it. xDSL would strip a trailing `_12`."""
+    hint = _COUNTER.sub(".", _UNSPEAKABLE.sub("_", name).strip("_"))
+    return hint if hint[:1].isalpha() else f"v{hint}"
+
+
+@dataclass
+class Header:
+    model: Message
+    """Its graph keeps the interface, and in `value_info` the names that became hints."""
+    has_side_files: bool = False
+    nonzero: Dims = ()
+    """Sizes that the model divides by, so that it is undefined where they are 0."""
+
+    @classmethod
+    def of(cls, module: ModuleOp) -> Header:
+        stored: dict[str, Any] = {
+            key: value.data for key, value in module.attributes.items() if type(value) is Literal
+        }
+        if "onnx.header" not in stored:
+            model = pb.ModelProto(producer_name="npuc")
+            model.opset_import.add(domain="", version=DEFAULT_OPSET)
+            return cls(model)
+        model = parse(pb.ModelProto, stored["onnx.header"], "the attribute 'onnx.header'")
+        return cls(model, "onnx.external_data" in stored, stored.get("onnx.nonzero", ()))
+
+    def attach(self, module: ModuleOp) -> None:
+        stored = {
+            "onnx.external_data": self.has_side_files,
+            "onnx.nonzero": self.nonzero,
+            "onnx.header": self.model.SerializeToString(),
+        }
+        module.attributes.update({key: Literal(value) for key, value in stored.items() if value})
+
+    @cached_property
+    def opset(self) -> int:
+        versions = [entry.version for entry in self.model.opset_import if entry.domain in STANDARD]
+        return max(versions, default=DEFAULT_OPSET)
+
+    @cached_property
+    def functions(self) -> dict[tuple[str, str, str], Message]:
+        return {(f.domain, f.name, f.overload): f for f in self.model.functions}
+
+    def function(self, node: Message) -> Message | None:
+        """The local function that a node calls."""
+        return self.functions.get((node.domain, node.op_type, node.overload))

@@ -1,0 +1,127 @@
+"""Runs opaque nodes on the host: with graph ops where they now serve, else `onnx.reference`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from onnx import inliner, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects import graph as g
+from ...dialects.fields import Invalid
+from ...errors import NpucError
+from .arithmetic import Known
+from .header import Header
+from .importer import GraphImporter
+from .inference import alone, first_line
+from .ops.opaque import foreign_constant
+from .protos import CODES, Message, kind_of, parse, pb
+from .reading import ModelFile
+
+_MISCOMPUTED = ("Softmax", "LogSoftmax", "BatchNormalization", "ConvTranspose")
+"""`onnx.reference` gets these wrong at old opsets, or with groups."""
+
+
+class _Natively(GraphImporter):
+    """Imports one node on known operands, and evaluates the ops that it becomes."""
+
+    def results(self, node: Message, operands: Sequence[Any]) -> list[Any] | None:
+        if not all(x is None or getattr(x, "dtype", None) in CODES for x in operands):
+            return None
+        self.used.update(filter(None, node.output))
+        try:
+            known = [None if x is None else Known(x) for x in operands]
+            results = [self.b.value(y) for y in self.native(node, kind_of(node), known)]
+        except Invalid:
+            return None
+        arrays: dict[Any, Any] = {}
+        for op in g.body_ops(self.block):
+            found = g.evaluate(op, [arrays[value] for value in op.inputs])
+            arrays.update(zip(op.results, found, strict=True))
+        return [arrays[value] for value in results]
+
+    def opaque(self, message: Message, types: Sequence[Any] = ()) -> Sequence[g.Value]:
+        raise Invalid("stays opaque")
+
+
+class HostRunner:
+    def __init__(self, module: ModuleOp) -> None:
+        self.header = Header.of(module)
+        self.bare = ModelFile(pb.ModelProto(opset_import=self.header.model.opset_import))
+        self.evaluators: dict[bytes, Any] = {}
+        self.replacements = [*map(self._replacement, _MISCOMPUTED), self._hardmax()]
+
+    def __call__(self, op: g.Opaque, operands: Sequence[Any]) -> Sequence[Any]:
+        try:
+            results = self._run(op, dict(zip(op.names, operands, strict=True)))
+        except Exception as error:  # `onnx.reference` raises errors of many classes
+            cause = first_line(error).partition(", known functions")[0]
+            place = f"layer '{g.layer_name(op)}' ({op.kind})"
+            raise NpucError(f"{place} cannot run on the host: {cause}") from None
+        return [_checked(op, y, known) for y, known in zip(results, op.result_types, strict=True)]
+
+    def _run(self, op: g.Opaque, values: Mapping[str, Any]) -> list[Any]:
+        node = parse(pb.NodeProto, op.node, "the node")
+        if (tensor := foreign_constant(node)) is not None:
+            for data in values.values():
+                tensor.raw_data = data.tobytes()
+            return [numpy_helper.to_array(tensor)]
+        if not self.header.function(node):
+            results = _Natively(self.bare).results(node, [values.get(n) for n in node.input])
+            if results is not None:
+                return [*results, *[None] * len(node.output)][: len(node.output)]
+        if op.node not in self.evaluators:
+            model = alone(node, self.header)
+            for name in values:
+                model.graph.input.add(name=name)
+            model = inliner.inline_local_functions(model) if model.functions else model
+            self.evaluators[op.node] = ReferenceEvaluator(model, new_ops=self.replacements)
+        with np.errstate(all="ignore"):
+            found = iter(self.evaluators[op.node].run(None, dict(values)))
+        return [next(found) if name else None for name in node.output]
+
+    def _replacement(self, kind: str) -> type[OpRun]:
+        def run(op: OpRun, *operands: Any, **_: Any) -> tuple[Any, ...]:
+            results = _Natively(self.bare).results(op.onnx_node, operands)
+            if results is not None:
+                return tuple(results)
+            if kind == "ConvTranspose" or self.header.opset < 14:
+                raise NpucError(f"this form of {kind} is not implemented")
+            from onnx.reference.ops import load_op
+
+            original = load_op("", kind, self.header.opset)
+            return original(op.onnx_node, op.run_params).run(*operands)
+
+        return type(kind, (OpRun,), {"op_domain": "", "_run": run})
+
+    def _hardmax(self) -> type[OpRun]:
+        """Before opset 13 it takes all the axes from `axis` as one, which the reference misses."""
+        is_old = self.header.opset < 13
+
+        def run(op: OpRun, x: g.Array, **_: Any) -> tuple[Any, ...]:
+            axis = next((a.i for a in op.onnx_node.attribute), 1 if is_old else -1) % x.ndim
+            y = np.zeros((*x.shape[:axis], np.prod(x.shape[axis:])) if is_old else x.shape, x.dtype)
+            if x.size:
+                np.put_along_axis(y, x.reshape(y.shape).argmax(axis, keepdims=True), 1, axis)
+            return (y.reshape(x.shape),)
+
+        return type("Hardmax", (OpRun,), {"op_domain": "", "_run": run})
+
+
+def _checked(op: g.Opaque, result: Any, known: Any) -> Any:
+    """The ops that follow were compiled for the declared type."""
+    if not isinstance(known, g.Tensor):
+        return result
+    if result is None:  # nothing reads it
+        return np.zeros([dim if isinstance(dim, int) else 0 for dim in known.dims], known.dtype)
+    array = np.asarray(result, known.dtype)
+    if not known.admits(known.with_dims(array.shape)):
+        raise NpucError(
+            f"layer '{g.layer_name(op)}' ({op.kind}) gave shape {list(array.shape)}, "
+            f"where the model declares {list(known.dims)}"
+        )
+    return array

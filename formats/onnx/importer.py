@@ -1,0 +1,223 @@
+"""Turns an ONNX graph into a function of graph ops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Block
+
+from ...dialects import graph as g
+from ...dialects.fields import Invalid, require
+from ...dialects.module import holding_defaults, new_function
+from ...dialects.symbolic import Dim, Expr, anonymous, is_anonymous
+from ...errors import NpucError
+from ...passes.driver import remove_dead
+from .arithmetic import Folder, Known, Operand, Unsupported, is_unwieldy, supported
+from .header import Header, hint_for
+from .inference import TypeOracle
+from .interface import input_types
+from .node import Node
+from .ops import importer_for
+from .protos import OPSETS, Message, kind_of, pb
+from .reading import ModelFile
+from .scopes import in_order, names_read
+
+_FULLY_CHECKED = ("Conv", "ConvTranspose", "Gemm", "Reshape")
+"""ONNX's own inference lets ill-shaped nodes of these kinds pass."""
+
+
+def import_model(
+    file: ModelFile, shapes: Mapping[str, Sequence[int]], bind_inputs: bool = False
+) -> ModuleOp:
+    try:
+        return GraphImporter(file).run(shapes, bind_inputs)
+    except NpucError as error:
+        place = f"{file.path or 'the model'}: "
+        raise NpucError(place + str(error).removeprefix(place)) from None
+
+
+def _header(file: ModelFile) -> Header:
+    model = file.model
+    kept = pb.ModelProto(**{f.name: v for f, v in model.ListFields() if f.name != "graph"})
+    kept.ClearField("training_info")  # it names values that rewriting removes
+    described = ("name", "doc_string", "metadata_props", "input", "output")
+    fields = {f.name: v for f, v in model.graph.ListFields() if f.name in described}
+    kept.graph.CopyFrom(pb.GraphProto(**fields))
+    for function in kept.functions:
+        for node in function.node:
+            file.embed_all(node)
+        for default in function.attribute_proto:
+            file.embed(default.t)
+    return Header(kept)
+
+
+class GraphImporter:
+    def __init__(self, file: ModelFile) -> None:
+        _check_text(file.model)
+        self.file, self.header = file, _header(file)
+        self.block = Block()
+        self.b = Folder(self.block)
+        self.values: dict[str, Operand] = {}
+        self.used: set[str] = set()
+        self.hints: dict[str, str | None] = {}
+        """The name behind each hint, or None if several share it."""
+        self.nonzero: dict[Dim, None] = {}
+        self.oracle = TypeOracle(file.model.graph, self.header)
+
+    def run(self, shapes: Mapping[str, Sequence[int]], bind_inputs: bool) -> ModuleOp:
+        model, kept = self.file.model, self.header.model.graph
+        require(model.opset_import, "not an ONNX model, or a truncated one: it names no opset")
+        require(
+            self.header.opset >= OPSETS.start,
+            f"opset {self.header.opset} is too old; bring it to {OPSETS.start} or later "
+            "with onnx.version_converter",
+        )
+        defaults = self._inputs(shapes, bind_inputs or model.ir_version < 4)
+        outputs = [info.name for info in kept.output]
+        self.used.update(outputs)
+        self.add_nodes(model.graph.node)
+        self.b.layer = self.b.location = None
+        for name in outputs:
+            require(name in self.values, f"nothing defines the output '{name}'")
+        self.block.add_op(ReturnOp(*[self.b.value(self.values[name]) for name in outputs]))
+        remove_dead(self.block)
+
+        function = new_function(self.block, [info.name for info in kept.input], outputs)
+        module = ModuleOp([function, holding_defaults(defaults)] if defaults else [function])
+        for hint, name in self.hints.items():
+            if name not in (None, hint):
+                kept.value_info.add(name=name)
+        self.header.has_side_files = self.file.has_side_files
+        self.header.nonzero = tuple(self.nonzero)
+        self.header.attach(module)
+        return module
+
+    def _inputs(self, shapes: Mapping[str, Sequence[int]], bind: bool) -> dict[str, g.Array]:
+        """Define the inputs and initialisers, and give the defaults of those that are both."""
+        graph, kept = self.file.model.graph, self.header.model.graph
+        tensors = {tensor.name: tensor for tensor in graph.initializer}
+        inputs = [info for info in graph.input if not (bind and info.name in tensors)]
+        kept.ClearField("input")
+        kept.input.extend(inputs)
+        defaults: dict[str, g.Array] = {}
+        for info, known in zip(inputs, input_types(inputs, shapes), strict=True):
+            require(info.name not in self.values, f"two inputs are named '{info.name}'")
+            self._define(info.name, self.block.insert_arg(known, len(self.block.args)))
+            self.oracle.inputs.append(known)
+            if (tensor := tensors.pop(info.name, None)) is None:
+                continue
+            if (array := self.file.array(tensor)) is not None:
+                defaults[info.name] = array
+            else:
+                self.file.embed(tensor)
+                kept.initializer.append(tensor)
+        for name, tensor in tensors.items():
+            self._define(name, self.constant(tensor, name))
+        for sparse in graph.sparse_initializer:
+            node = pb.NodeProto(op_type="Constant", output=[sparse.values.name])
+            kind = pb.AttributeProto.SPARSE_TENSOR
+            node.attribute.add(name="sparse_value", type=kind, sparse_tensor=sparse)
+            self._add_node(node, ())
+        return defaults
+
+    def constant(self, tensor: Message, name: str) -> Operand:
+        """A tensor of a foreign type is an opaque Constant, whose operand holds its raw bytes."""
+        if (array := self.file.array(tensor)) is not None:
+            return Known(array, name=name)
+        node = pb.NodeProto(op_type="Constant", output=[name])
+        stored = node.attribute.add(name="value", type=pb.AttributeProto.TENSOR, t=tensor).t
+        operands: list[g.Value] = []
+        if (data := self.file.raw(tensor)) is not None:
+            operands.append(self.b.constant(np.frombuffer(data, np.uint8)))
+            for field in ("raw_data", "data_location", "external_data"):
+                stored.ClearField(field)
+        known = pb.TypeProto()
+        known.tensor_type.elem_type = tensor.data_type
+        known.tensor_type.shape.SetInParent()
+        for size in tensor.dims:
+            known.tensor_type.shape.dim.add(dim_value=size)
+        attrs = {"kind": "Constant", "node": node.SerializeToString()}
+        attrs["names"] = ["bytes"] * len(operands)
+        op = g.Opaque.build(operands, attrs, types=[g.Foreign(known.SerializeToString())])
+        (value,) = self.b.insert(op)
+        op.location = g.named(name)
+        return value
+
+    def add_nodes(self, nodes: Sequence[Message]) -> None:
+        reads = list(map(names_read, nodes))
+        self.used.update(*reads)
+        for index in in_order(nodes, reads, self.values.keys()):
+            self._add_node(nodes[index], reads[index])
+
+    def _add_node(self, message: Message, reads: Sequence[str]) -> None:
+        outputs, kind = list(message.output), kind_of(message)
+        layer = message.name or next(filter(None, outputs), kind)
+        self.b.layer, self.b.location = layer, None
+        try:
+            try:
+                results = self.native(message, kind, [self.values.get(n) for n in message.input])
+            except Invalid as error:
+                is_ill = kind in _FULLY_CHECKED and not isinstance(error, Unsupported)
+                if is_ill and all(self.values[name].type.is_static for name in reads):
+                    raise
+                results = self.opaque(message)
+            for name, result in zip(outputs, results, strict=False):
+                if name:
+                    self._define(name, result)
+        except NpucError as error:
+            cause = str(error).removeprefix(f"{self.file.path}: ")
+            raise NpucError(f"node '{layer}' ({kind}): {cause}") from None
+
+    def native(self, message: Message, kind: str, operands: list[Operand]) -> Sequence[Operand]:
+        """Build a node from graph ops, or raise `Invalid`."""
+        convert = importer_for(kind, self.header.opset)
+        if convert is None or (self.header.functions and self.header.function(message)):
+            raise Unsupported("is not known")
+        node = Node(message, kind, operands, self)
+        results = convert(node)
+        results = results if isinstance(results, Sequence) else [results]
+        supported(not node.attributes and not node.unread, "has more than is known")
+        for index in range(len(results), len(message.output)):
+            supported(not node.uses(index), "has more results than are known")
+        return results
+
+    def opaque(self, message: Message, types: Sequence[Any] = ()) -> Sequence[g.Value]:
+        self.file.embed_all(message)
+        operands = {name: self.values[name] for name in names_read(message)}
+        if len(types) != len(message.output):
+            types = self.oracle.result_types(message, operands)
+        attrs = {"kind": kind_of(message), "node": message.SerializeToString(), "names": operands}
+        inputs = [self.b.value(operand) for operand in operands.values()]
+        return self.b.insert(g.Opaque.build(inputs, attrs, types=types))
+
+    def _define(self, name: str, operand: Operand) -> None:
+        self.values[name] = operand
+        if type(operand) is Known:
+            operand.name = operand.name or name
+            return
+        if operand.name_hint is None:
+            operand.name_hint = hint = hint_for(name)
+            self.hints[hint] = None if hint in self.hints else name
+        known = operand.type
+        if type(known) is g.Tensor and not (known.is_static or all(map(_is_plain, known.dims))):
+            operand._type = known.with_dims(d if _is_plain(d) else anonymous() for d in known.dims)
+
+
+def _is_plain(dim: Dim) -> bool:
+    """Whether a size is worth tracking. An expression in anonymous sizes only grows."""
+    if not isinstance(dim, Expr):
+        return True
+    return bool(dim.atom and not dim.atom.args) if is_anonymous(dim) else not is_unwieldy(dim)
+
+
+def _check_text(model: Message) -> None:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    graph = model.graph
+    names = [part.name for part in (*graph.input, *graph.output, *graph.initializer)]
+    for node in graph.node:
+        names += node.name, node.op_type, node.domain, *node.output
+    require(bytes not in map(type, names), "the file is damaged: a name in it is not UTF-8")

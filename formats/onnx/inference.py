@@ -1,0 +1,164 @@
+"""The result types of opaque nodes: from ONNX's inference, else from what the file declares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from ...dialects import graph as g
+from ...dialects.symbolic import Dim, Expr, anonymous, symbol, symbols
+from ...errors import NpucError
+from .arithmetic import SMALL, Known, Operand
+from .header import Header
+from .protos import (
+    STANDARD,
+    Message,
+    graph_type,
+    nested_nodes,
+    pb,
+    subgraphs,
+    tensor_message,
+    type_message,
+)
+
+
+def alone(node: Message, header: Header) -> Message:
+    """A model of one node and the functions that it needs, with no inputs yet."""
+    source = header.model
+    model = pb.ModelProto(ir_version=max(source.ir_version, 4))
+    for entry in source.opset_import:
+        domain = "" if entry.domain in STANDARD else entry.domain
+        model.opset_import.add(domain=domain, version=entry.version)
+    model.graph.name = "node"
+    model.graph.node.append(node)
+    if node.domain in STANDARD:
+        model.graph.node[0].ClearField("domain")
+    for name in filter(None, node.output):
+        model.graph.output.add(name=name)
+    pending, needed = [node], dict[int, Message]()
+    while pending:
+        for inner in nested_nodes(pending.pop()):
+            if (function := header.function(inner)) and id(function) not in needed:
+                needed[id(function)] = function
+                pending += function.node
+    model.functions.extend(needed.values())
+    return model
+
+
+def schema_of(node: Message, opsets: Sequence[Message]) -> Any:
+    """ONNX's definition of a node's op under these opsets, or None."""
+    from onnx import defs
+
+    domains = STANDARD if node.domain in STANDARD else (node.domain,)
+    version = max((entry.version for entry in opsets if entry.domain in domains), default=0)
+    try:
+        return defs.get_schema(node.op_type, version, domains[0])
+    except (defs.SchemaError, TypeError):
+        return None
+
+
+def first_line(error: Exception) -> str:
+    """The gist of an error from ONNX."""
+    line = next(iter(str(error).strip().splitlines()), type(error).__name__)
+    return re.sub(r"\[\w+Error\] |Inference error\(s\): |\(op_type:.*?\): ", "", line)[:300]
+
+
+class TypeOracle:
+    def __init__(self, graph: Message, header: Header) -> None:
+        self.graph, self.header = graph, header
+        self.inputs: list[Any] = []
+        """The types of the model's inputs."""
+
+    def result_types(self, node: Message, operands: Mapping[str, Operand]) -> list[Any]:
+        inferred = self._inferred(node, operands)
+        types: list[Any] = []
+        for name in node.output:
+            found = inferred.get(name, g.Foreign(b""))
+            if isinstance(found, g.Foreign) and name in self._declarations:
+                declared = self._declared(name)
+                found = declared if isinstance(declared, g.Tensor) or not found.data else found
+            types.append(found)
+        return types
+
+    def _inferred(self, node: Message, operands: Mapping[str, Operand]) -> dict[str, Any]:
+        model = alone(node, self.header)
+        if not model.functions and node.domain not in STANDARD and "ai.onnx" not in node.domain:
+            return {}
+        from onnx import checker, shape_inference
+
+        schema = schema_of(node, model.opset_import)
+        if schema is None and not model.functions:
+            return {}
+        if schema and any(attribute.name not in schema.attributes for attribute in node.attribute):
+            return {}
+        names: dict[Expr, str] = {}
+        for name, operand in operands.items():
+            if type(operand) is Known and not operand.is_symbolic and operand.array.size <= SMALL:
+                model.graph.initializer.append(tensor_message(operand.array, name))
+                continue
+            known = type_message(operand.type, lambda d: names.setdefault(d, f"?{len(names)}"))
+            if known.WhichOneof("value") is None:
+                return {}
+            model.graph.input.add(name=name, type=known)
+        # A branch that is never taken may well be ill-shaped.
+        is_strict = not model.functions and not any(True for _ in subgraphs(node))
+        try:
+            if is_strict:
+                context = checker.C.CheckerContext()
+                context.ir_version = model.ir_version
+                context.opset_imports = {e.domain: e.version for e in model.opset_import}
+                checker.check_node(model.graph.node[0], context)
+            model = shape_inference.infer_shapes(model, is_strict, is_strict)
+        except Exception as error:  # ONNX's C++ raises errors of many classes
+            if is_strict:
+                raise NpucError(first_line(error)) from None
+            return {}
+        dims: dict[str, Dim] = {name: dim for dim, name in names.items()}
+        return {
+            info.name: graph_type(
+                _without_names(info.type), lambda _, name: dims.get(name) or anonymous()
+            )
+            for info in model.graph.output
+        }
+
+    @cached_property
+    def _declarations(self) -> dict[str, Message]:
+        return {info.name: info.type for info in (*self.graph.value_info, *self.graph.output)}
+
+    @cached_property
+    def _symbols(self) -> frozenset[str]:
+        return symbols(dim for known in self.inputs for dim in getattr(known, "dims", ()))
+
+    @cached_property
+    def _sizes_are_current(self) -> bool:
+        """People make a batch dynamic by editing the inputs alone, which leaves the rest stale."""
+
+        def names(infos: Sequence[Message]) -> set[str]:
+            sizes = [size for info in infos for size in info.type.tensor_type.shape.dim]
+            return {size.dim_param for size in sizes if size.dim_value <= 0}
+
+        dynamic = names(self.graph.input)
+        return not dynamic or bool(dynamic & names(self.graph.value_info))
+
+    def _declared(self, name: str) -> Any:
+        def dynamic(_: int, size: str) -> Dim:
+            return symbol(size) if size in self._symbols else anonymous()
+
+        known = graph_type(self._declarations[name], dynamic)
+        if isinstance(known, g.Tensor) and not self._sizes_are_current:
+            return known.with_dims(anonymous() for _ in known.dims)
+        return known
+
+
+def _without_names(known: Message) -> Message:
+    """Drop the sizes' names from a type that stays foreign: they mean nothing to other nodes."""
+    if isinstance(graph_type(known, lambda *_: 0), g.Tensor):
+        return known
+    inner = known
+    while (wrapper := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        inner = getattr(inner, wrapper).elem_type
+    for size in inner.tensor_type.shape.dim:
+        size.ClearField("dim_param")
+    return known

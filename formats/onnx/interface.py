@@ -1,0 +1,78 @@
+"""The types of a model's inputs and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...dialects import graph as g
+from ...dialects.symbolic import Dim, Expr, is_anonymous, substitute, symbol
+from ...errors import NpucError, unknown
+from .protos import DTYPES, Message, graph_type, is_numbered, type_message
+
+_PLACEHOLDERS = ("", "*", "-1", "None", "none", "unk", "dynamic")
+"""Names that converters give to every dynamic size, without meaning that all are equal."""
+
+
+def input_types(inputs: Sequence[Message], shapes: Mapping[str, Sequence[int]]) -> list[Any]:
+    """Give each input its type. A size in `shapes` is fixed in every input that names it."""
+    types = {info.name: _declared(info, shapes.get(info.name)) for info in inputs}
+    sizes: dict[str, int] = {}
+    for name, shape in shapes.items():
+        if name not in types:
+            raise unknown("input", name, types)
+        if not isinstance(declared := types[name], g.Tensor):
+            raise NpucError(f"input '{name}' is not a tensor of numbers, so it takes no shape")
+        for dim, size in zip(declared.dims, shape, strict=False):
+            if isinstance(dim, Expr):
+                sizes.setdefault(min(dim.symbols), int(size))
+        expected = [substitute(dim, sizes) for dim in declared.dims]
+        if expected != list(shape):
+            raise NpucError(f"input '{name}' has shape {list(shape)}; the model takes {expected}")
+    return [
+        known.with_dims(substitute(dim, sizes) for dim in known.dims)
+        if isinstance(known, g.Tensor)
+        else known
+        for known in (types[info.name] for info in inputs)
+    ]
+
+
+def _declared(info: Message, shape: Sequence[int] | None) -> Any:
+    def dynamic(axis: int, name: Any) -> Dim:
+        is_named = isinstance(name, str) and name not in _PLACEHOLDERS and name[0] != "?"
+        return symbol(name if is_named else f"{info.name.lstrip('?')}.{axis}")
+
+    if info.type.WhichOneof("value") is None:
+        raise NpucError(f"input '{info.name}' has no type")
+    declared = info.type.tensor_type
+    if shape is not None and declared.elem_type in DTYPES and not declared.HasField("shape"):
+        return g.tensor(DTYPES[declared.elem_type], shape)
+    return graph_type(info.type, dynamic)
+
+
+def plain_name(dim: Expr) -> str | None:
+    """The name of a size that is one symbol."""
+    atom = dim.atom
+    return atom.name if atom and not atom.args and not is_anonymous(dim) else None
+
+
+def describe(info: Message, known: Any, *, fixed: bool) -> bool:
+    """Bring a declared type up to date, keeping its names, and say whether a size became fixed.
+
+    A named size that is known as a number keeps its name unless `fixed` is set.
+    """
+    declared, found = info.type.tensor_type, type_message(known, plain_name)
+    if not isinstance(known, g.Tensor):
+        if not info.HasField("type"):
+            info.type.CopyFrom(found)
+        return False
+    declared.elem_type = found.tensor_type.elem_type
+    if not declared.HasField("shape") or len(declared.shape.dim) != known.rank:
+        declared.shape.CopyFrom(found.tensor_type.shape)
+        return True
+    changed = False
+    for size, dim in zip(declared.shape.dim, known.dims, strict=True):
+        if isinstance(dim, int) and (fixed or is_numbered(size)):
+            changed |= not is_numbered(size)
+            size.dim_value = dim
+    return changed

@@ -1,0 +1,142 @@
+"""One ONNX node as its importer sees it, and the table of importers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ...dialects import graph as g
+from ...dialects.fields import REQUIRED, Invalid, integer, integers, require
+from ...dialects.symbolic import Dims, anonymous
+from .arithmetic import SMALL, Known, Operand, supported
+from .protos import Message, attribute_value
+
+if TYPE_CHECKING:
+    from .importer import GraphImporter
+
+__all__ = ["IMPORTERS", "Node", "importer", "resolve_axis", "supported"]
+
+T = TypeVar("T")
+Importer = Callable[["Node"], Any]
+IMPORTERS: dict[str, Importer] = {}
+
+
+def importer(*kinds: str) -> Callable[[Importer], Importer]:
+    """Enter the function that builds graph ops for nodes of these kinds: `Name` or `domain::Name`.
+
+    It returns the node's result or results. The node stays opaque if the function raises
+    `Invalid`, leaves an attribute or an input unread, or omits a result that is used.
+    """
+
+    def enter(function: Importer) -> Importer:
+        IMPORTERS.update(dict.fromkeys(kinds, function))
+        return function
+
+    return enter
+
+
+def resolve_axis(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+class Node:
+    def __init__(
+        self, message: Message, kind: str, operands: list[Operand], graph: GraphImporter
+    ) -> None:
+        self.message, self.kind, self.graph = message, kind, graph
+        self.b, self.opset = graph.b, graph.header.opset
+        self.operands = operands
+        self.attributes = {attribute.name: attribute for attribute in message.attribute}
+        """Those that have not been read."""
+        self.unread = {index for index, operand in enumerate(operands) if operand is not None}
+
+    # Inputs.
+
+    def has(self, index: int) -> bool:
+        return index < len(self.operands) and self.operands[index] is not None
+
+    def operand(self, index: int) -> Operand:
+        """An input as `b` takes it, which lets small ops on known inputs fold."""
+        require(self.has(index), f"input {index} is missing")
+        self.unread.discard(index)
+        operand = self.operands[index]
+        supported(type(operand) is Known or type(operand.type) is g.Tensor, "has a foreign type")
+        return operand
+
+    def all_operands(self) -> list[Operand]:
+        """Every input up to the last that is given."""
+        count = max((i + 1 for i in range(len(self.operands)) if self.has(i)), default=0)
+        return [self.operand(index) for index in range(count)]
+
+    def input(self, index: int) -> g.Value:
+        return self.b.value(self.operand(index))
+
+    def constant(self, index: int) -> g.Array:
+        known = self.operand(index)
+        supported(type(known) is Known and not known.is_symbolic, "needs a constant")
+        return known.array
+
+    def scalar(self, index: int) -> Any:
+        array = self.constant(index)
+        supported(array.size == 1, "needs one element")
+        return array.item()
+
+    def sizes(self, index: int) -> Dims:
+        """The integers in an input. Those that only the data decides are anonymous."""
+        x = self.operand(index)
+        require(x.type.dtype.kind in "iu", f"input {index} must hold integers")
+        supported(x.type.is_static and x.type.rank <= 1, "needs a vector of known length")
+        if type(x) is Known:
+            supported(x.array.size <= 2**20, "is too long")
+            return tuple(x.array.ravel().tolist())
+        supported(x.type.size <= SMALL, "is too long")
+        return tuple(anonymous() for _ in range(x.type.size))
+
+    def numbers(self, name: str, index: int) -> tuple[int, ...] | None:
+        """A list that old opsets give as an attribute, and new ones as an optional input."""
+        if not self.has(index):
+            return self.get(name, integers, None)
+        self.constant(index)
+        return integers(self.sizes(index))
+
+    # Attributes.
+
+    def get(self, name: str, convert: Callable[[Any], T], default: Any = REQUIRED) -> T:
+        if (attribute := self.attributes.pop(name, None)) is None:
+            require(default is not REQUIRED, f"attribute '{name}' is missing")
+            return default
+        try:
+            return convert(attribute_value(attribute))
+        except Invalid as error:
+            raise type(error)(f"attribute '{name}' {error}") from None
+
+    def given(self, kind: type[g.Op], *same: str, **renamed: str) -> dict[str, Any]:
+        """Those of these attributes that the node has, under the names that `kind` gives them."""
+        names = {name: name for name in same} | renamed
+        return {
+            ours: self.get(theirs, kind.fields[ours].convert)
+            for ours, theirs in names.items()
+            if theirs in self.attributes
+        }
+
+    def ignore(self, *names: str) -> None:
+        """Pass over attributes that change nothing in this form of the op."""
+        for name in names:
+            self.attributes.pop(name, None)
+
+    def axis(self, name: str, default: Any, rank: int) -> int:
+        return resolve_axis(self.get(name, integer, default), rank)
+
+    # Results.
+
+    def uses(self, index: int) -> bool:
+        """Whether anything reads this result."""
+        outputs = self.message.output
+        return index < len(outputs) and outputs[index] in self.graph.used
+
+    def keep(self, *types: g.Tensor) -> Sequence[g.Value]:
+        """Leave the node opaque, with better result types than ONNX would infer."""
+        self.attributes.clear()
+        self.unread.clear()
+        return self.graph.opaque(self.message, types)

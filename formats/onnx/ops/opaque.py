@@ -1,0 +1,54 @@
+"""Writes opaque ops back as the nodes that they hold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ....dialects import graph as g
+from ....dialects.fields import require
+from ..emitter import Emitter, Line, exporter
+from ..opsets import converted
+from ..protos import Message, kind_of, parse, pb
+from ..scopes import names_read
+
+
+def foreign_constant(node: Message) -> Message | None:
+    """The tensor of an opaque Constant. If the op has an operand, that holds its raw bytes."""
+    if kind_of(node) == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+        return node.attribute[0].t
+    return None
+
+
+@exporter(g.Opaque)
+def _opaque(op: g.Opaque, e: Emitter) -> Sequence[str]:
+    node = parse(pb.NodeProto, op.node, f"layer '{g.layer_name(op)}'")
+    require(len(node.output) == len(op.results), "needs one result for each output of its node")
+    if op.inputs and (tensor := foreign_constant(node)) is not None:
+        data = g.array_of(op.x)
+        if data is not None:
+            e.constants[name := e.fresh()] = data, node.output[0], tensor
+            return [name]
+    require(set(names_read(node)) == set(op.names), "needs one name for each input of its node")
+    names = {name: e.name(value) for name, value in zip(op.names, op.inputs, strict=True)}
+    graph = None
+    if e.opset != e.header.opset:
+        types = {name: value.type for name, value in zip(op.names, op.inputs, strict=True)}
+        graph = converted(node, types, e.header, e.opset)
+    if graph is None:
+        return _line(node, names, e)
+    for tensor in graph.initializer:
+        holder = pb.NodeProto(op_type="Constant", output=[tensor.name])
+        holder.attribute.add(name="value", type=pb.AttributeProto.TENSOR, t=tensor)
+        _line(holder, names, e)
+    for inner in graph.node:
+        _line(inner, names, e)
+    return [names[name] if name else e.fresh() for name in node.output]
+
+
+def _line(node: Message, names: dict[str, str], e: Emitter) -> Sequence[str]:
+    """Add a node, given the working names of what it reads, and enter those of its results."""
+    reads = names_read(node)
+    inputs, outputs = tuple(names[name] for name in reads), tuple(e.fresh() for _ in node.output)
+    e.lines.append(Line(node.op_type, inputs, outputs, {"inputs": reads}, e.layer, node))
+    names.update(zip(node.output, outputs, strict=True))
+    return outputs

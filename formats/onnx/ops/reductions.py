@@ -1,0 +1,96 @@
+"""Reductions, scans and selections."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ....dialects import graph as g
+from ....dialects.fields import flag, integer, require
+from ....dialects.graph.reductions import ArgReduce
+from ..arithmetic import Operand
+from ..emitter import Emitter, exporter
+from ..node import Node, importer, resolve_axis, supported
+
+_REDUCTIONS: dict[str, type[g.Op]] = {
+    kind.__name__: kind
+    for kind in (g.ReduceSum, g.ReduceProd, g.ReduceMax, g.ReduceMin, g.ReduceMean, g.ReduceL2)
+}
+
+
+@importer(*_REDUCTIONS)
+def _reduce(n: Node) -> Operand:
+    x, axes = n.operand(0), n.numbers("axes", 1)
+    keepdims, is_noop = n.get("keepdims", flag, True), n.get("noop_with_empty_axes", flag, False)
+    rank = x.type.rank
+    axes = sorted({resolve_axis(axis, rank) for axis in axes or range(0 if is_noop else rank)})
+    if not axes:
+        return n.b(g.Abs, x) if n.kind == "ReduceL2" else x
+    return n.b(_REDUCTIONS[n.kind], x, axes=axes, keepdims=keepdims)
+
+
+@importer("GlobalAveragePool", "GlobalMaxPool")
+def _global_pool(n: Node) -> Operand:
+    x, kind = n.operand(0), g.ReduceMax if n.kind == "GlobalMaxPool" else g.ReduceMean
+    supported(x.type.rank > 2, "has no image")
+    return n.b(kind, x, axes=tuple(range(2, x.type.rank)), keepdims=True)
+
+
+@exporter(*_REDUCTIONS.values())
+def _write_reduce(op: g.Reduce, e: Emitter) -> Any:
+    x, dtype = op.x, op.result.type.dtype
+    x = x if x.type.dtype == dtype else e.b(g.Cast, x, element=dtype)
+    if not op.axes:
+        return e.b(g.Abs, x) if isinstance(op, g.ReduceL2) else x
+    is_image = x.type.rank > 3 and op.axes == tuple(range(2, x.type.rank)) and op.keepdims
+    if isinstance(op, g.ReduceMean) and is_image and dtype in (np.float16, np.float32):
+        return e.node("GlobalAveragePool", x)
+    since = 13 if isinstance(op, g.ReduceSum) else 18
+    return e.with_axes(type(op).__name__, x, op.axes, since, keepdims=op.keepdims)
+
+
+@importer("ArgMax", "ArgMin")
+def _arg_reduce(n: Node) -> Operand:
+    x, kind = n.operand(0), g.ArgMax if n.kind == "ArgMax" else g.ArgMin
+    attrs = n.given(kind, "keepdims", last="select_last_index")
+    return n.b(kind, x, axes=[n.axis("axis", 0, x.type.rank)], **attrs)
+
+
+@exporter(g.ArgMax, g.ArgMin)
+def _write_arg_reduce(op: ArgReduce, e: Emitter) -> str:
+    e.require(12 if op.last else 0, "the last index")
+    attributes = {"keepdims": op.keepdims, "select_last_index": op.last or None}
+    return e.node(type(op).__name__, op.x, axis=op.axes[0], **attributes)
+
+
+@importer("CumSum")
+def _cum_sum(n: Node) -> Operand:
+    x, attrs = n.operand(0), n.given(g.CumSum, "exclusive", "reverse")
+    return n.b(g.CumSum, x, axis=resolve_axis(integer(n.scalar(1)), x.type.rank), **attrs)
+
+
+@exporter(g.CumSum)
+def _write_cum_sum(op: g.CumSum, e: Emitter) -> str:
+    attributes = {"exclusive": op.exclusive or None, "reverse": op.reverse or None}
+    return e.node("CumSum", op.x, np.int64(op.axis), **attributes)
+
+
+@importer("TopK")
+def _top_k(n: Node) -> Any:
+    n.ignore("sorted")  # sorted results serve either way
+    x, k = n.operand(0), n.sizes(1) if n.opset >= 10 else (n.get("k", integer),)
+    require(len(k) == 1, "needs one 'k'")
+    axis = n.axis("axis", -1, x.type.rank)
+    return n.b.many(g.TopK, x, k=k[0], axis=axis, **n.given(g.TopK, "largest"))
+
+
+@exporter(g.TopK, g.ArgTopK)
+def _write_top_k(op: g.TopK | g.ArgTopK, e: Emitter) -> Any:
+    e.require(0 if op.largest and op.x.type.is_float else 11, "this TopK")
+    if e.opset >= 10:
+        largest = None if op.largest else 0
+        names = e.nodes("TopK", 2, op.x, e.vector([op.k]), axis=op.axis, largest=largest)
+    else:
+        names = e.nodes("TopK", 2, op.x, axis=op.axis, k=integer(op.k))
+    return names[-len(op.results) :]

@@ -1,0 +1,119 @@
+"""The ops that keep the order of elements. All import as Reshape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ....dialects import graph as g
+from ....dialects.fields import flag, integer, require
+from ....dialects.graph.types import may_equal, product
+from ....dialects.symbolic import Dim, Dims, Expr, anonymous, bounds, floordiv
+from ..arithmetic import Known, Operand, is_nameable
+from ..emitter import Emitter, exporter
+from ..node import Node, importer, resolve_axis, supported
+from ..sizes import factors
+
+
+def _reshaped(n: Node, x: Operand, dims: Sequence[Dim]) -> Any:
+    if not all(map(is_nameable, dims)):
+        return n.keep(x.type.with_dims(dims))
+    return g.reshape(n.b, x, dims)
+
+
+@importer("Reshape")
+def _reshape(n: Node) -> Any:
+    x, target = n.operand(0), list(n.sizes(1))
+    old = x.type.dims
+    if not n.get("allowzero", flag, False):
+        require(0 not in target[len(old) :], "a 0 in the shape has no axis to copy")
+        target = [old[axis] if dim == 0 else dim for axis, dim in enumerate(target)]
+    supported(all(bounds(d)[1] > 0 for d in target if isinstance(d, Expr)), "may hold a -1")
+    if -1 in target:
+        axis = target.index(-1)
+        others = product(target[:axis] + target[axis + 1 :])
+        supported(others != 0, "divides by zero")
+        is_known = all(map(is_nameable, target))
+        require(may_equal(x.type.size % others, 0), f"cannot reshape {list(old)} to {target}")
+        target[axis] = floordiv(x.type.size, others) if is_known else anonymous()
+        if is_known and isinstance(others, Expr):
+            n.graph.nonzero.update(dict.fromkeys(factors(others)))
+    return _reshaped(n, x, target)
+
+
+@importer("Flatten")
+def _flatten(n: Node) -> Any:
+    x, axis = n.operand(0), n.get("axis", integer, 1)
+    dims = x.type.dims
+    require(abs(axis) <= len(dims), f"axis {axis} is out of range for rank {len(dims)}")
+    return _reshaped(n, x, (product(dims[:axis]), product(dims[axis:])))
+
+
+@importer("Squeeze")
+def _squeeze(n: Node) -> Any:
+    x, axes = n.operand(0), n.numbers("axes", 1)
+    dims = x.type.dims
+    supported(axes or (axes is None and x.type.is_static), "its rank depends on the sizes")
+    dropped = {resolve_axis(axis, len(dims)) for axis in axes or ()}
+    require(all(may_equal(dims[axis], 1) for axis in dropped), "drops an axis longer than 1")
+    kept = [dim for axis, dim in enumerate(dims) if (axis not in dropped if axes else dim != 1)]
+    return _reshaped(n, x, kept)
+
+
+@importer("Unsqueeze")
+def _unsqueeze(n: Node) -> Any:
+    x, axes = n.operand(0), n.numbers("axes", 1)
+    require(axes is not None, "needs axes")
+    dims = list(x.array.shape if type(x) is Known else x.type.dims)
+    added = {resolve_axis(axis, len(dims) + len(axes or ())) for axis in axes or ()}
+    require(len(added) == len(axes or ()), "repeats an axis")
+    for axis in sorted(added):
+        dims.insert(axis, 1)
+    return _reshaped(n, x, dims)
+
+
+def _unit_axes(longer: Dims, shorter: Dims) -> list[int] | None:
+    """The axes of size 1 without which `longer` is `shorter`."""
+    axes: list[int] = []
+    for axis, dim in enumerate(longer):
+        if shorter[axis - len(axes) :][:1] != (dim,):
+            axes.append(axis)
+    fits = len(longer) - len(axes) == len(shorter) and all(longer[axis] == 1 for axis in axes)
+    return axes if fits else None
+
+
+@exporter(g.Reshape)
+def _write_reshape(op: g.Reshape, e: Emitter) -> Any:
+    old, new = op.x.type.dims, op.shape
+    if (target := _constant_target(old, new, e)) is not None:
+        return e.node("Reshape", op.x, e.vector(target))
+    if axes := _unit_axes(new, old):
+        return e.with_axes("Unsqueeze", op.x, axes, 13)
+    if axes := _unit_axes(old, new):
+        return e.with_axes("Squeeze", op.x, axes, 13)
+    for axis in range(len(old) + 1) if len(new) == 2 and e.opset >= 9 else ():
+        if new == (product(old[:axis]), product(old[axis:])):
+            return e.node("Flatten", op.x, axis=axis)
+    if e.opset >= 14:
+        is_nonzero = all(map(e.sizes.is_nonzero, new))
+        return e.node("Reshape", op.x, e.vector(new), allowzero=None if is_nonzero else 1)
+    if 0 in new:
+        return e.b(g.Expand, np.empty([int(dim != 0) for dim in new], op.x.type.dtype), shape=new)
+    return e.node("Reshape", op.x, e.vector(new))
+
+
+def _constant_target(old: Dims, new: Dims, e: Emitter) -> list[Dim] | None:
+    """The shape with 0 for each size that stays, and -1 for one that the others must decide."""
+    target: list[Dim] = []
+    for axis, dim in enumerate(new):
+        if isinstance(dim, int) and dim:
+            target.append(dim)
+        elif old[axis:][:1] == (dim,):
+            target.append(0)
+        elif all(map(e.sizes.is_nonzero, (*new[:axis], *new[axis + 1 :]))) and -1 not in target:
+            target.append(-1)
+        else:
+            return None
+    return target

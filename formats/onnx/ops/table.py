@@ -1,0 +1,34 @@
+"""Ops that name an ONNX op with the same operands and attributes, in `Op.onnx`."""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+from typing import Any
+
+from ....dialects import graph as g
+from ..emitter import Emitter, exporter
+from ..node import Importer, Node
+
+
+def table_importer(kind: str) -> Importer | None:
+    return _importers(len(g.OPS)).get(kind)
+
+
+@lru_cache(maxsize=1)
+def _importers(count: int) -> dict[str, Importer]:
+    """The count of ops is the cache's key, since a plug-in may add one at any time."""
+    rows = [kind for kind in g.OPS.values() if vars(kind).get("onnx")]
+    return {str(kind.onnx): partial(_import, kind) for kind in rows}
+
+
+def _import(kind: type[g.Op], n: Node) -> Any:
+    return n.b.many(kind, *n.all_operands(), **n.given(kind, *kind.fields))
+
+
+@exporter(g.Op)
+def _export(op: g.Op, e: Emitter) -> Any:
+    kind = vars(type(op)).get("onnx")  # a subclass need not mean what its base does
+    if kind is None or not e.has(kind):
+        return None
+    attributes = {key: value for key, value in op.attrs.items() if key not in g.Op.fields}
+    return e.nodes(kind, len(op.results), *op.inputs, **attributes)

@@ -1,0 +1,184 @@
+"""Convolutions, pools and matrix products."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ....dialects import graph as g
+from ....dialects.fields import integers, one_of, require
+from ....dialects.graph.accumulate import Contraction
+from ....dialects.symbolic import Dim, Dims
+from ..arithmetic import Operand
+from ..emitter import Emitter, exporter
+from ..node import Node, importer, supported
+
+_AUTO_PAD = one_of("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+
+
+def _per_axis(n: Node, name: str, count: int, default: int) -> tuple[int, ...]:
+    values = n.get(name, integers, ()) or (default,) * count
+    require(len(values) == count, f"'{name}' needs {count} entries")
+    require(min(values, default=default) >= default, f"'{name}' must be at least {default}")
+    return values
+
+
+def _halved(totals: Sequence[Dim], auto_pad: str) -> tuple[int, ...]:
+    """Share each axis's padding between its ends. An odd element goes after only in SAME_UPPER."""
+    supported(all(isinstance(total, int) for total in totals), "its padding depends on the sizes")
+    lesser = [total // 2 for total in integers(totals)]
+    greater = [total - total // 2 for total in integers(totals)]
+    return (*lesser, *greater) if auto_pad == "SAME_UPPER" else (*greater, *lesser)
+
+
+def _geometry(n: Node, kernel: Sequence[int]) -> tuple[dict[str, Any], list[int], str]:
+    rank = len(kernel)
+    attrs = {name: _per_axis(n, name, rank, 1) for name in ("strides", "dilations")}
+    extents = [(size - 1) * d + 1 for size, d in zip(kernel, attrs["dilations"], strict=True)]
+    auto_pad = n.get("auto_pad", _AUTO_PAD, "")
+    attrs["pads"] = n.get("pads", integers, ())
+    supported(min(attrs["pads"], default=0) >= 0, "has negative pads")
+    supported(auto_pad in ("", "NOTSET") or not any(attrs["pads"]), "is padded in two ways")
+    return attrs, extents, auto_pad
+
+
+def _window_attributes(n: Node, image: Dims, kernel: Sequence[int]) -> dict[str, Any]:
+    require(len(image) == len(kernel), "the kernel does not match the input's rank")
+    attrs, extents, auto_pad = _geometry(n, kernel)
+    if auto_pad.startswith("SAME"):
+        axes = zip(image, attrs["strides"], extents, strict=True)
+        totals = [extent - 1 - (size - 1) % stride for size, stride, extent in axes]
+        attrs["pads"] = [max(amount, 0) for amount in _halved(totals, auto_pad)]
+    return attrs
+
+
+def _kernel(n: Node, weights: Dims) -> tuple[int, ...]:
+    supported(all(isinstance(size, int) for size in weights[2:]), "has a dynamic kernel")
+    kernel = integers(weights[2:])
+    require(n.get("kernel_shape", integers, kernel) == kernel, "'kernel_shape' is not the weights'")
+    return kernel
+
+
+def convolution_attributes(n: Node, x: Dims, weights: Dims) -> dict[str, Any]:
+    """Read a convolution's attributes as `g.Conv` takes them."""
+    return _window_attributes(n, x[2:], _kernel(n, weights)) | n.given(g.Conv, groups="group")
+
+
+@importer("Conv")
+def _conv(n: Node) -> Operand:
+    attrs = convolution_attributes(n, n.operand(0).type.dims, n.operand(1).type.dims)
+    return n.b(g.Conv, *n.all_operands(), **attrs)
+
+
+@importer("ConvTranspose")
+def _conv_transpose(n: Node) -> Operand:
+    image, kernel = n.operand(0).type.dims[2:], _kernel(n, n.operand(1).type.dims)
+    require(len(image) == len(kernel), "the kernel does not match the input's rank")
+    attrs, extents, auto_pad = _geometry(n, kernel)
+    strides, extra = attrs["strides"], _per_axis(n, "output_padding", len(kernel), 0)
+    wanted: Sequence[Dim] = n.get("output_shape", integers, ())[-len(kernel) :]
+    if not wanted and auto_pad.startswith("SAME"):
+        wanted = [size * stride for size, stride in zip(image, strides, strict=True)]
+    if wanted:
+        supported(len(wanted) == len(kernel), "has too short an 'output_shape'")
+        axes = zip(image, strides, extents, extra, wanted, strict=True)
+        totals = [(size - 1) * s + extent + more - out for size, s, extent, more, out in axes]
+        attrs["pads"] = _halved(totals, auto_pad)
+        supported(min(attrs["pads"]) >= 0, "is to be longer than its windows reach")
+    attrs |= n.given(g.ConvTranspose, groups="group") | {"output_padding": extra * any(extra)}
+    return n.b(g.ConvTranspose, *n.all_operands(), **attrs)
+
+
+def _written_window(op: g.Windowed) -> dict[str, Any]:
+    lists = {"strides": op.strides, "dilations": op.dilations, "pads": op.pads}
+    return {"kernel_shape": op.kernel_shape} | {key: value or None for key, value in lists.items()}
+
+
+def _write_contraction(op: Contraction, e: Emitter, kind: str, **attributes: Any) -> str:
+    """The result may have the accumulator's type, and integer operands may have zero points."""
+    dtype, (x, w) = op.result.type.dtype, op.inputs[:2]
+    if x.type.dtype == w.type.dtype == dtype and not (op.x_zero or op.w_zero):
+        return e.node(kind, *op.inputs, **attributes)
+    zeros = np.array(op.x_zero, x.type.dtype), np.array(op.w_zero, w.type.dtype)
+    if dtype == np.int32 and x.type.dtype.itemsize == w.type.dtype.itemsize == 1:
+        require(kind != "ConvTranspose", "has no form on integers in ONNX")
+        return e.node(f"{kind}Integer", x, w, *zeros, **attributes)
+    wide = [e.cast(value, dtype) for value in (x, w)]
+    pairs = zip(wide, zeros, strict=True)
+    centred = [e.node("Sub", v, zero.astype(dtype)) if zero else v for v, zero in pairs]
+    return e.node(kind, *centred, *op.inputs[2:], **attributes)
+
+
+@exporter(g.Conv, g.ConvTranspose)
+def _write_conv(op: g.Convolution, e: Emitter) -> str:
+    attributes = _written_window(op) | {"group": op.groups}
+    if isinstance(op, g.ConvTranspose):
+        attributes["output_padding"] = op.output_padding or None
+    return _write_contraction(op, e, type(op).__name__, **attributes)
+
+
+@importer("MaxPool", "AveragePool")
+def _pool(n: Node) -> Operand:
+    x, kind = n.operand(0), g.MaxPool if n.kind == "MaxPool" else g.AveragePool
+    n.ignore("storage_order")  # it orders the indices, and a pool whose indices are read is opaque
+    kernel = n.get("kernel_shape", integers)
+    is_automatic = "auto_pad" in n.attributes and n.attributes["auto_pad"].s not in (b"", b"NOTSET")
+    attrs = _window_attributes(n, x.type.dims[2:], kernel) | n.given(kind, "ceil_mode")
+    supported(not (is_automatic and attrs.get("ceil_mode")), "runtimes differ on its size")
+    if kind is g.AveragePool:
+        attrs |= n.given(kind, "count_include_pad")
+    return n.b(kind, x, kernel=kernel, **attrs)
+
+
+@exporter(g.MaxPool, g.AveragePool)
+def _write_pool(op: g.Pool, e: Emitter) -> str:
+    attributes = _written_window(op)
+    e.require((10 if isinstance(op, g.MaxPool) else 19) * bool(op.dilations), "a dilated pool")
+    e.require(0 if op.x.type.is_float else 12, "a pool on integers")
+    if op.ceil_mode:
+        e.require(10, "ceil_mode")
+        attributes["ceil_mode"] = 1
+        # Before opset 22, ONNX's inference counts a last window that starts in the padding.
+        overhangs = any(s.stride + s.after > s.extent for s in op.slidings)
+        e.types_agree &= e.opset >= 22 or not overhangs
+    if isinstance(op, g.AveragePool):
+        attributes["count_include_pad"] = op.count_include_pad
+    return e.node(type(op).__name__, op.x, **attributes)
+
+
+@exporter(g.SumPool)
+def _write_sum_pool(op: g.SumPool, e: Emitter) -> Any:
+    dtype = op.result.type.dtype
+    require(dtype.kind == "f" and not op.ceil_mode, "has no form in ONNX")
+    x = op.x if op.x.type.dtype == dtype else e.b(g.Cast, op.x, element=dtype)
+    mean = e.b(g.AveragePool, x, count_include_pad=True, **op.attrs)
+    return e.b(g.Mul, mean, math.prod(op.kernel))
+
+
+@importer("MatMul")
+def _matmul(n: Node) -> Operand:
+    return n.b(g.MatMul, n.operand(0), n.operand(1))
+
+
+@exporter(g.MatMul)
+def _write_matmul(op: g.MatMul, e: Emitter) -> str:
+    return _write_contraction(op, e, "MatMul")
+
+
+@importer("Gemm")
+def _gemm(n: Node) -> Operand:
+    attrs = n.given(g.Gemm, "alpha", "beta", trans_a="transA", trans_b="transB")
+    supported(n.operand(0).type.is_float or not attrs.keys() & {"alpha", "beta"}, "scales integers")
+    return n.b(g.Gemm, *n.all_operands(), **attrs)
+
+
+@exporter(g.Gemm)
+def _write_gemm(op: g.Gemm, e: Emitter) -> str:
+    names = {"alpha": "alpha", "beta": "beta", "trans_a": "transA", "trans_b": "transB"}
+    attributes = {names[key]: value for key, value in op.attrs.items() if key in names}
+    needs_bias = e.opset < 11 and len(op.inputs) == 2
+    bias = np.zeros(1, op.x.type.dtype) if needs_bias else None
+    return e.node("Gemm", *op.inputs, bias, **attributes)

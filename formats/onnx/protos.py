@@ -1,0 +1,153 @@
+"""ONNX's messages, and their translation to and from plain values and graph types."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.graph.types import MAX_RANK
+from ...dialects.symbolic import Dim, Expr
+from ...errors import NpucError
+
+Message = Any
+"""A protobuf message."""
+
+
+def _message_classes() -> Any:
+    """Load ONNX's generated module alone: `import onnx` takes longer than most models do."""
+    package: Any = importlib.util.find_spec("onnx")
+    source = Path(package.origin).with_name("onnx_ml_pb2.py")
+    spec: Any = importlib.util.spec_from_file_location("onnx.onnx_ml_pb2", source)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+pb = _message_classes()
+
+OPSETS = range(7, 30)
+STANDARD = ("", "ai.onnx")
+DTYPES: dict[int, np.dtype[Any]] = {
+    pb.TensorProto.FLOAT: np.dtype(np.float32),
+    pb.TensorProto.DOUBLE: np.dtype(np.float64),
+    **{
+        getattr(pb.TensorProto, name.upper()): np.dtype(name)
+        for name in ("float16", "bool", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)))
+    },
+}
+CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+_KINDS = pb.AttributeProto
+_SCALARS = {_KINDS.INT: "i", _KINDS.FLOAT: "f", _KINDS.TENSOR: "t", _KINDS.GRAPH: "g"}
+_LISTS = {_KINDS.INTS: "ints", _KINDS.FLOATS: "floats"}
+
+
+def kind_of(node: Message) -> str:
+    """`Name` for a standard op, else `domain::Name`."""
+    return node.op_type if node.domain in STANDARD else f"{node.domain}::{node.op_type}"
+
+
+def attribute_value(attribute: Message) -> Any:
+    """A number, string, tuple or tensor message. Any other kind stays an attribute message."""
+    kind = attribute.type
+    if kind in _SCALARS:
+        return getattr(attribute, _SCALARS[kind])
+    if kind in _LISTS:
+        return tuple(getattr(attribute, _LISTS[kind]))
+    if kind == _KINDS.STRING:
+        return attribute.s.decode(errors="replace")
+    if kind == _KINDS.STRINGS:
+        return tuple(item.decode(errors="replace") for item in attribute.strings)
+    return attribute
+
+
+def add_attribute(node: Message, name: str, value: Any) -> None:
+    add = node.attribute.add
+    if isinstance(value, int | np.integer):
+        add(name=name, type=_KINDS.INT, i=int(value))
+    elif isinstance(value, float | np.floating):
+        add(name=name, type=_KINDS.FLOAT, f=value)
+    elif isinstance(value, str):
+        add(name=name, type=_KINDS.STRING, s=value.encode())
+    elif isinstance(value, np.ndarray):
+        add(name=name, type=_KINDS.TENSOR, t=tensor_message(value))
+    elif all(isinstance(item, int | np.integer) for item in value):
+        add(name=name, type=_KINDS.INTS, ints=value)
+    elif all(isinstance(item, str) for item in value):
+        add(name=name, type=_KINDS.STRINGS, strings=[item.encode() for item in value])
+    else:
+        add(name=name, type=_KINDS.FLOATS, floats=value)
+
+
+def tensor_header(array: g.Array, name: str | None = None) -> Message:
+    """A tensor message with no data yet."""
+    return pb.TensorProto(name=name, data_type=CODES[array.dtype], dims=array.shape)
+
+
+def tensor_message(array: g.Array, name: str | None = None) -> Message:
+    message = tensor_header(array, name)
+    message.raw_data = array.tobytes()
+    return message
+
+
+def subgraphs(node: Message) -> Iterator[Message]:
+    """The graphs in a node's own attributes."""
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def nested_nodes(node: Message) -> Iterator[Message]:
+    """A node and all those inside it. Protobuf bounds the depth."""
+    yield node
+    for graph in subgraphs(node):
+        for inner in graph.node:
+            yield from nested_nodes(inner)
+
+
+def graph_type(message: Message, symbol: Callable[[int, str], Dim]) -> g.Tensor | g.Foreign:
+    """The type for a type message. `symbol` gives an unnumbered size from its axis and name."""
+    declared = message.tensor_type
+    sizes = declared.shape.dim
+    if declared.elem_type not in DTYPES or not declared.HasField("shape") or len(sizes) > MAX_RANK:
+        return g.Foreign(message.SerializeToString())
+    dims = [
+        size.dim_value if is_numbered(size) else symbol(axis, size.dim_param)
+        for axis, size in enumerate(sizes)
+    ]
+    return g.tensor(DTYPES[declared.elem_type], dims)
+
+
+def is_numbered(size: Message) -> bool:
+    return size.HasField("dim_value") and size.dim_value >= 0
+
+
+def type_message(known: Any, name: Callable[[Expr], str | None]) -> Message:
+    """The message for a type. `name` gives a dynamic size's name, if it is to have one."""
+    if isinstance(known, g.Foreign):
+        return parse(pb.TypeProto, known.data, "a foreign type")
+    message = pb.TypeProto()
+    message.tensor_type.elem_type = CODES[known.dtype]
+    shape = message.tensor_type.shape
+    shape.SetInParent()
+    for dim in known.dims:
+        if isinstance(dim, Expr):
+            shape.dim.add(dim_param=name(dim))
+        else:
+            shape.dim.add(dim_value=dim)
+    return message
+
+
+def parse(kind: Any, data: Any, what: str) -> Message:
+    from google.protobuf.message import DecodeError
+
+    try:
+        return kind.FromString(data)
+    except (DecodeError, TypeError):
+        raise NpucError(f"{what} is damaged: it does not parse as {kind.__name__}") from None

@@ -1,0 +1,167 @@
+"""Reads an ONNX file. Large tensors are mapped where they lie, and never parsed or copied."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...dialects.graph import Array
+from ...dialects.graph.types import MAX_RANK
+from ...errors import NpucError
+from ..files import PathLike, map_file, side_file
+from .protos import DTYPES, Message, nested_nodes, parse, pb, subgraphs
+from .wire import long_fields, prefix
+
+LONG_BYTES = 4096
+"""Tensors from this size are left in the file."""
+_COPIED_BYTES = 2**22
+"""Files up to this size are read whole, so that they may be overwritten while the model lives."""
+_OWN_FILE = "\0"
+"""Stands as the location of data that is in the model's own file. No file has this name."""
+
+# The fields that lead from a model to its initialisers and to its Constant nodes' tensors.
+_TENSOR: dict[int, Any] = {}
+_ROUTES = {7: {5: _TENSOR, 1: {5: {5: _TENSOR}}}}
+_RAW_FIELDS = (4, 9, 10)  # packed floats and doubles have the bytes of raw data
+_TYPED_FIELDS = {
+    "float32": "float_data",
+    "float64": "double_data",
+    "int64": "int64_data",
+    "uint32": "uint64_data",
+    "uint64": "uint64_data",
+}
+
+
+def point_outside(tensor: Message, location: str, offset: int, length: int) -> None:
+    tensor.data_location = pb.TensorProto.EXTERNAL
+    for key, value in (("location", location), ("offset", offset), ("length", length)):
+        tensor.external_data.add(key=key, value=str(value))
+
+
+def _without_weights(data: memoryview, start: int, end: int, routes: dict[int, Any]) -> bytes:
+    """A message's bytes, with each long tensor turned into a reference to its place in `data`."""
+    pieces: list[Any] = []
+    found = list(long_fields(data, start, end, LONG_BYTES))
+    for field, head, body, tail in found:
+        if routes is _TENSOR and field in _RAW_FIELDS and len(found) == 1:
+            point_outside(reference := pb.TensorProto(), _OWN_FILE, body, tail - body)
+            pieces += data[start:head], reference.SerializeToString()
+        elif field in routes:
+            inner = _without_weights(data, body, tail, routes[field])
+            pieces += data[start:head], prefix(field, len(inner)), inner
+        else:
+            continue
+        start = tail
+    return b"".join([*pieces, data[start:end]])
+
+
+def _contents(path: PathLike) -> memoryview:
+    data = map_file(path)
+    return memoryview(bytes(data)) if len(data) <= _COPIED_BYTES else data
+
+
+class ModelFile:
+    """A model's messages, and the data of its tensors."""
+
+    def __init__(self, model: Message, path: Path | None = None) -> None:
+        self.model, self.path = model, path
+        self.files: dict[str, memoryview] = {}
+
+    @classmethod
+    def open(cls, path: PathLike) -> ModelFile:
+        data = _contents(path)
+        try:
+            model = parse(pb.ModelProto, _without_weights(data, 0, len(data), _ROUTES), "the file")
+            if not model.HasField("graph"):
+                raise NpucError("not an ONNX model: it holds no graph")
+        except NpucError as error:
+            raise NpucError(f"{path}: {error}") from None
+        file = cls(model, Path(path))
+        file.files[_OWN_FILE] = data
+        return file
+
+    @property
+    def has_side_files(self) -> bool:
+        return bool(self.files.keys() - {_OWN_FILE})
+
+    def side_files(self) -> list[Path]:
+        entries = [entry for t in self.model.graph.initializer for entry in t.external_data]
+        locations = {entry.value for entry in entries if entry.key == "location"} - {_OWN_FILE}
+        return [side_file(self.path or "", location) for location in sorted(locations)]
+
+    def raw(self, tensor: Message, length: int | None = None) -> bytes | memoryview | None:
+        """A tensor's raw bytes, if it has that form. `length` serves where the file states none."""
+        if tensor.data_location != pb.TensorProto.EXTERNAL:
+            return tensor.raw_data if tensor.HasField("raw_data") else None
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        data = self._file(location)
+        try:
+            start = int(entries.get("offset", 0))
+            length = int(entries.get("length", 0)) or length
+        except ValueError:
+            raise NpucError(f"tensor '{tensor.name}' has no valid offset and length") from None
+        end = max(start, len(data)) if length is None else start + length
+        if not 0 <= start <= end <= len(data):
+            raise NpucError(
+                f"the data file {location!r} is too short: it has {len(data)} bytes, "
+                f"and tensor '{tensor.name}' lies from {start} to {end}"
+            )
+        return data[start:end]
+
+    def _file(self, location: str) -> memoryview:
+        if location not in self.files:
+            if self.path is None:
+                raise NpucError(f"the external data {location!r} has not been loaded")
+            self.files[location] = _contents(side_file(self.path, str(location)))
+            if self.files[location][:23] == b"version https://git-lfs":
+                raise NpucError(f"{location!r} is a Git LFS pointer; run `git lfs pull`")
+        return self.files[location]
+
+    def array(self, tensor: Message) -> Array | None:
+        """A tensor's data, or None if the graph dialect lacks its type."""
+        dtype, shape = DTYPES.get(tensor.data_type), tuple(tensor.dims)
+        if dtype is None or len(shape) > MAX_RANK:
+            return None
+        count = math.prod(shape)
+        data: Any = self.raw(tensor, count * dtype.itemsize)
+        if data is None:
+            listed = np.array(getattr(tensor, _TYPED_FIELDS.get(dtype.name, "int32_data")))
+            data = listed.astype(np.uint16 if dtype == np.float16 else dtype).tobytes()
+        is_shape = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**56
+        if not is_shape or len(data) != count * dtype.itemsize:
+            raise NpucError(
+                f"tensor '{tensor.name}' claims to be {dtype}{list(shape)}, "
+                f"but holds {len(data)} bytes"
+            )
+        return np.ndarray(shape, dtype, data)
+
+    def embed(self, tensor: Message) -> None:
+        """Bring a tensor's data into its message."""
+        if tensor.data_location == pb.TensorProto.EXTERNAL:
+            array = self.array(tensor)
+            tensor.raw_data = bytes(self.raw(tensor) or b"") if array is None else array.tobytes()
+            tensor.ClearField("data_location")
+            tensor.ClearField("external_data")
+
+    def embed_all(self, node: Message) -> None:
+        """Make a node independent of every file."""
+        for tensor in _tensors(node):
+            self.embed(tensor)
+
+
+def _tensors(node: Message) -> Iterator[Message]:
+    for inner in nested_nodes(node):
+        sparse: list[Message] = []
+        for attribute in inner.attribute:
+            yield from (attribute.t, *attribute.tensors)
+            sparse += attribute.sparse_tensor, *attribute.sparse_tensors
+        for graph in subgraphs(inner):
+            yield from graph.initializer
+            sparse += graph.sparse_initializer
+        for tensor in sparse:
+            yield from (tensor.values, tensor.indices)

@@ -1,0 +1,79 @@
+"""Names in ONNX graphs: what a node reads and defines, the order of nodes, and renaming."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from graphlib import CycleError, TopologicalSorter
+
+from ...errors import NpucError
+from .protos import Message, nested_nodes, subgraphs
+
+_WITH_GRAPHS = ("If", "Loop", "Scan", "SequenceMap")
+
+
+def _defined(graph: Message) -> Iterator[str]:
+    yield from (part.name for part in (*graph.input, *graph.initializer))
+    yield from (sparse.values.name for sparse in graph.sparse_initializer)
+    for node in graph.node:
+        yield from node.output
+
+
+def names_read(node: Message) -> list[str]:
+    """A node's inputs, and the outer values that the graphs inside it capture."""
+    names = dict.fromkeys(node.input)
+    if node.op_type in _WITH_GRAPHS or node.domain:
+        for graph in subgraphs(node):
+            local = set(_defined(graph))
+            inner = [name for other in graph.node for name in names_read(other)]
+            inner += [info.name for info in graph.output]
+            names.update((name, None) for name in inner if name not in local)
+    names.pop("", None)
+    return list(names)
+
+
+def local_names(node: Message) -> Iterator[str]:
+    """The names that the graphs inside a node define."""
+    for inner in nested_nodes(node):
+        for graph in subgraphs(inner):
+            yield from filter(None, _defined(graph))
+
+
+def rename(node: Message, names: Mapping[str, str]) -> None:
+    """Rename values in a node and throughout the graphs inside it."""
+    for inner in nested_nodes(node):
+        inner.input[:] = [names.get(name, name) for name in inner.input]
+        inner.output[:] = [names.get(name, name) for name in inner.output]
+        for graph in subgraphs(inner):
+            sparse = [tensor.values for tensor in graph.sparse_initializer]
+            for parts in (graph.input, graph.output, graph.value_info, graph.initializer, sparse):
+                for part in parts:
+                    part.name = names.get(part.name, part.name)
+
+
+def in_order(
+    nodes: Sequence[Message], reads: Sequence[Sequence[str]], given: Set[str]
+) -> Sequence[int]:
+    """The nodes' indices, each after those that it reads. Some tools save them unsorted."""
+    makers: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        for name in filter(None, node.output):
+            if name in makers or name in given:
+                raise NpucError(f"the value '{name}' is defined twice")
+            makers[name] = index
+    is_sorted = True
+    for index, names in enumerate(reads):
+        for name in names:
+            if name in makers:
+                is_sorted &= makers[name] < index
+            elif name not in given:
+                reader = nodes[index].name or nodes[index].op_type
+                raise NpucError(f"node '{reader}' reads '{name}', which nothing defines")
+    if is_sorted:
+        return range(len(nodes))
+    sources = {i: [makers[n] for n in names if n in makers] for i, names in enumerate(reads)}
+    try:
+        return list(TopologicalSorter(sources).static_order())
+    except CycleError as error:
+        cycle = [nodes[i].name or next(filter(None, nodes[i].output)) for i in error.args[1]]
+        shown = " -> ".join(cycle if len(cycle) <= 6 else [*cycle[:5], "..."])
+        raise NpucError(f"the graph has a cycle: {shown}") from None

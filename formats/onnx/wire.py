@@ -1,0 +1,52 @@
+"""Protobuf's wire format, as far as is needed to pass over weights without touching them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...errors import NpucError
+
+_VARINT, _DELIMITED = 0, 2
+_FIXED_WIDTHS = {1: 8, 5: 4}
+
+
+def prefix(field: int, length: int) -> bytes:
+    """The bytes that come before a field of this length."""
+    encoded = bytearray()
+    for number in (field << 3 | _DELIMITED, length):
+        while number > 127:
+            encoded.append(number & 127 | 128)
+            number >>= 7
+        encoded.append(number)
+    return bytes(encoded)
+
+
+def _varint(data: memoryview, position: int, end: int) -> tuple[int, int]:
+    number = shift = 0
+    while position < end and shift < 70:
+        byte = data[position]
+        number, shift, position = number | (byte & 127) << shift, shift + 7, position + 1
+        if byte < 128:
+            return number, position
+    raise NpucError("not an ONNX model, or a truncated one")
+
+
+def long_fields(
+    data: memoryview, position: int, end: int, least: int
+) -> Iterator[tuple[int, int, int, int]]:
+    """Find a message's long fields: the number, and where its prefix and contents start and end."""
+    while position < end:
+        start = position
+        key, position = _varint(data, position, end)
+        if key & 7 in _FIXED_WIDTHS:
+            position += _FIXED_WIDTHS[key & 7]
+            continue
+        if key & 7 not in (_VARINT, _DELIMITED) or key < 8:
+            raise NpucError("not an ONNX model")
+        length, position = _varint(data, position, end)
+        if key & 7 == _DELIMITED:
+            if position + length > end:
+                raise NpucError("not an ONNX model, or a truncated one")
+            if length >= least:
+                yield key >> 3, start, position, position + length
+            position += length

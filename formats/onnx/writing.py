@@ -1,0 +1,105 @@
+"""Writes an ONNX file. Weights stream to it from where they lie, and enter no message."""
+
+from __future__ import annotations
+
+import mmap
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from ...dialects.graph import Array
+from ...errors import NpucError
+from ..files import atomic_write
+from .protos import Message, pb
+from .reading import point_outside
+from .wire import prefix
+
+LARGEST_FILE = 2**31 - 1
+"""Protobuf's limit on a message."""
+_EXTERNAL_BYTES = 1024
+"""Smaller tensors stay in the model, where shape inference can read them."""
+_CHUNK_BYTES = 2**23
+_PAGE_BYTES = 4096
+_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
+
+Weight = tuple[Message, Array]
+"""A tensor message with no data, and the array whose bytes are its data."""
+
+
+class Exported(NamedTuple):
+    model: Message
+    weights: list[Weight]
+    prefers_side_file: bool
+
+
+def write_model(exported: Exported, path: Path) -> list[Path]:
+    model, weights = exported.model, exported.weights
+    pieces = _pieces(model, weights)
+    if _length(pieces) <= LARGEST_FILE and not exported.prefers_side_file:
+        files = {path: pieces}
+    else:
+        side = path.with_name(f"{path.name}.data")
+        outside = _set_aside([w for w in weights if w[1].nbytes >= _EXTERNAL_BYTES], side.name)
+        files = {path: _pieces(model, weights)} | ({side: outside} if outside else {})
+    if _length(files[path]) > LARGEST_FILE:
+        raise NpucError(f"{path}: the model exceeds ONNX's limit of 2 GiB even without its weights")
+    with atomic_write(*files) as streams:
+        for stream, contents in zip(streams, files.values(), strict=True):
+            for piece in contents:
+                if isinstance(piece, bytes):
+                    stream.write(piece)
+                else:
+                    _write_array(stream, piece)
+    return list(files)
+
+
+def _length(pieces: list[Any]) -> int:
+    return sum(len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in pieces)
+
+
+def _pieces(model: Message, weights: list[Weight]) -> list[Any]:
+    """The file as bytes and arrays. A message's fields may come in any order."""
+    graph: list[Any] = [model.graph.SerializeToString()]
+    for tensor, array in weights:
+        head: list[Any] = [tensor.SerializeToString()]
+        if tensor.data_location != pb.TensorProto.EXTERNAL:
+            head += prefix(_RAW_DATA, array.nbytes), array
+        graph += prefix(_INITIALIZER, _length(head)), *head
+    rest = pb.ModelProto(**{f.name: v for f, v in model.ListFields() if f.number != _GRAPH})
+    return [rest.SerializeToString(), prefix(_GRAPH, _length(graph)), *graph]
+
+
+def _set_aside(weights: list[Weight], location: str) -> list[Any]:
+    """Lay weights out in a side file. Large ones start on a page, so that runtimes can map them."""
+    pieces: list[Any] = []
+    offset = 0
+    for tensor, array in weights:
+        gap = -offset % (_PAGE_BYTES if array.nbytes >= 2**20 else 16)
+        point_outside(tensor, location, offset + gap, array.nbytes)
+        pieces += bytes(gap), array
+        offset += gap + array.nbytes
+    return pieces
+
+
+def _write_array(stream: BinaryIO, array: Array) -> None:
+    """Write in row-major order, holding no more than a chunk in memory."""
+    if array.nbytes <= _CHUNK_BYTES:
+        stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        _release(array)
+    elif len(array) == 1:
+        _write_array(stream, array[0])
+    else:
+        _write_array(stream, array[: len(array) // 2])
+        _write_array(stream, array[len(array) // 2 :])
+
+
+def _release(array: Array) -> None:
+    """Let go of the pages of the mapped file that an array views, if it views one."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        with memoryview(owner) as view:
+            if view.readonly and array.nbytes >= _PAGE_BYTES:
+                owner.madvise(mmap.MADV_DONTNEED)
