@@ -94,12 +94,13 @@ def difference(name: str, got: Any, want: Any) -> Difference:
     if want.dtype.kind not in "fiu":
         return Difference(np.inf, f"output '{name}' differs {places}")
     with np.errstate(all="ignore"):
+        least = int(want.dtype.kind != "f")  # float64 cannot tell large integers apart
         got, want = got.astype(np.float64), want.astype(np.float64)
-        error = np.abs(got - want)[moved].max()
+        error = np.abs(got - want)[moved].max(initial=least)
         largest = np.abs(want[np.isfinite(want)]).max(initial=0)
         if not np.isfinite(error):
             return Difference(np.inf, f"output '{name}' gains or loses a NaN or an infinity")
-        share = float(max(error, np.finfo(np.float64).tiny) / largest)
+        share = float(error / largest)
     size = f"by up to {error:.3g} ({share:.2g} of its largest value)"
     return Difference(share, f"output '{name}' differs {size} {places}")
 
@@ -113,7 +114,9 @@ def tolerances(function: FuncOp, *, rounds: bool) -> list[float]:
     share = QUANTIZED_TOLERANCE if steps else HALF_TOLERANCE if half else TOLERANCE
 
     def is_real(type: Any) -> bool:
-        return not isinstance(type, g.Tensor) or type.is_float or steps and type.dtype.itemsize < 4
+        return (
+            not isinstance(type, g.Tensor) or type.is_float or (steps and type.dtype.itemsize < 4)
+        )
 
     return [share * is_real(type) for type in function.function_type.outputs]
 

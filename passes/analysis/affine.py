@@ -38,7 +38,7 @@ class Affine(NamedTuple):
     def vectors(self, axis: int, size: Any) -> Affine:
         """One scale and shift for each index of `axis`. A rule declines if that is too few."""
         if not self.varies_only_along([axis]):
-            raise Invalid(f"the constant varies along other axes than {axis}")
+            raise Invalid("the constant varies within a channel")
         require(isinstance(size, int), "the number of channels is dynamic")
         return Affine(*(np.broadcast_to(part.ravel(), size) for part in self))
 

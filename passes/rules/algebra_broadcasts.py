@@ -94,9 +94,7 @@ def sink_expand(op: g.Op, b: Rewriter) -> Outcome:
     expanded = [value for value in op.inputs if type(value.owner) is g.Expand]
     if not expanded or not (len(op.inputs) == 1 or isinstance(op, _BROADCASTING)):
         return None
-    if type(op) is g.PRelu or not all(type(v.owner) in (g.Expand, g.Constant) for v in op.inputs):
-        return None
-    if not any(_rejoins(op, few_readers(value, 3)) for value in expanded):
+    if type(op) is g.PRelu or not any(_rejoins(op, few_readers(value, 3)) for value in expanded):
         return None
     small = b.like(op, *(_repeated(v) if v in expanded else v for v in op.inputs))
     return b(g.Expand, small, shape=op.result.type.dims)

@@ -1,0 +1,107 @@
+"""Writes docs/passes.md from the registered passes and rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from inspect import getdoc
+from pathlib import Path
+
+from npuc.passes.pipeline import FAMILIES
+from npuc.passes.registry import PASSES, Pass
+from npuc.passes.rule import RULES, Rule
+from npuc.tools.pipelines import all_passes, option_defaults
+
+_INTRODUCTION = """\
+# Passes and rules
+
+This page is generated. `make docs` writes it, and a test fails if it is stale.
+
+```sh
+npuc-opt model.onnx --optimize-graph --remarks        # what fired, what nearly did, and why not
+npuc-opt model.onnx --folding --affine                # two families, in this order
+npuc-opt model.onnx --apply-rules=ids=merge-clamps    # one rule
+npuc optimize model.onnx -o out.onnx --disable cse    # all but one
+npuc optimize model.onnx -o out.onnx --verify         # run before and after
+```
+
+## Classes
+
+| Class | Promise | By default |
+|---|---|---|
+| exact | The same bits on the interpreter, but for NaN payloads and for which zero a minimum or maximum picks | on |
+| rounding | The same real function. Float rounding and the sign of a zero may differ | on |
+| lossy | Values may move by more than rounding | off; `--lossy` turns them on |
+
+## Phases
+
+Each phase runs to a fixed point, and the sequence runs once. Rules that undo each other are in
+different phases. If the rules do not settle, that is a bug, and an error names the last to fire.
+
+| Phase | What happens |
+|---|---|
+| start | Dead ops go, so that no rule counts them as readers |
+| simplify | Rules that shrink the graph. They also join each phase from `merge` to `raise` |
+| merge | Siblings and chains merge, once idioms have been recognised |
+| sink | Transposes, clamps and other unary ops move down, to meet and cancel |
+| settle | The transposes that remain take their cheapest form |
+| quantize | Conversions move towards the quantised ops |
+| raise | Clamps move up to the op that they can fuse with |
+| request | Only when named, or through a family that has no other rules |
+
+## What holds for every rule
+
+- Inputs, outputs and their types stay. Being returned counts as a use of a value.
+- New weights are computed in float64 and rounded once. A rule declines if they overflow.
+- Constants grow in all by at most 2 KiB, plus 5% of their size, plus the lesser of half their size
+  and 512 KiB. Within that, one computed table may add 1 MiB, and one tiled, expanded or re-laid
+  copy 128 KiB. Splats and quantised weights are never spelt out.
+- A new op takes the predicate and the alignment of the op that it replaces. Ops with different
+  predicates stay apart.
+- With `training=true`, batch normalisation is not folded, extended or moved. With `frozen=true`,
+  no rule reads or replaces a constant other than a splat.
+
+## Verifying
+
+`--verify` and `--verify-numerics` run the model on seeded inputs before and after a pass. An
+output may move by 1e-4 of its largest value; by 2e-2 in a model with float16; and by 5e-2 in a
+quantised model in which a rule that is not exact fired. Other integers must be equal. On a
+mismatch the pass is replayed to find the first rewrite at fault, and the error names its rule, its
+layer and the size of the change. Dynamic dimensions get small sizes unless `--shape` gives them.
+"""
+
+
+def _cell(text: str | None) -> str:
+    return " ".join((text or "").split()).replace("|", "\\|")
+
+
+def _table(header: str, rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    yield f"| {header} |"
+    yield "|---" * (header.count("|") + 1) + "|"
+    yield from (f"| {' | '.join(row)} |" for row in rows)
+    yield ""
+
+
+def _pass_row(found: Pass) -> list[str]:
+    options = [f"`{key}={str(value).lower()}`" for key, value in option_defaults(found).items()]
+    return [f"`--{found.name}`", " ".join(options), _cell(getdoc(found.run))]
+
+
+def _rule_row(rule: Rule) -> list[str]:
+    return [f"`{rule.id}`", rule.exactness, rule.phase, _cell(getdoc(rule.apply))]
+
+
+def page() -> str:
+    passes = all_passes().values()
+    rows = sorted(_pass_row(found) for found in passes if found.name not in FAMILIES)
+    lines = [_INTRODUCTION, "## Passes", "", *_table("Flag | Options | What it does", rows)]
+    lines += ["## Rules", "", "Each family is a pass, with the options of `--optimize-graph`.", ""]
+    for family in FAMILIES:
+        rules = [rule for rule in RULES if rule.family == family]
+        rows = map(_rule_row, sorted(rules, key=lambda rule: (rule.id, rule.apply.__name__)))
+        lines += [f"### `--{family}`", "", _cell(getdoc(PASSES[family].run)), ""]
+        lines += _table("Rule | Class | Phase | What it does", rows)
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("passes.md").write_text(page(), encoding="utf-8")
