@@ -15,6 +15,7 @@ from . import api, plugins
 from .errors import DoesNotFit, NpucError
 from .formats.files import PathLike
 from .formats.models import Shapes
+from .simulator.profile import Stats
 from .targets.machine import Target, load_target
 
 
@@ -23,14 +24,14 @@ class Point(NamedTuple):
 
     target: str
     sram: int
-    stats: Any
+    stats: Stats | None
     error: str | None = None
 
 
 def sweep(
     model: PathLike,
     sram: Iterable[int | str] = (),
-    targets: Iterable[Target | PathLike] = ("edge",),
+    targets: Iterable[Target | str | Path] = ("edge",),
     *,
     shapes: Shapes | None = None,
     bind_inputs: bool = False,

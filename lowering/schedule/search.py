@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialects.graph import Op, Value, layer_name
-from ...errors import NpucError
+from ...errors import DoesNotFit
 from ...targets.machine import Target
 from ..network import Network, Stage
 from .chain import Chain
@@ -58,7 +58,7 @@ def schedule(
     step = worst.step
     what = f"layer '{step.stages[-1].layer}'" if isinstance(step, Tiled | Chain) else "the inputs"
     what = f"layer '{layer_name(step)}'" if isinstance(step, Op) else what
-    raise NpucError(
+    raise DoesNotFit(
         f"{what} cannot fit in {target.sram} bytes of SRAM; the least that would do is {worst.sram}"
     )
 
