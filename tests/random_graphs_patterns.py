@@ -1,4 +1,4 @@
-"""The patterns of random_graphs.py. Each extends a graph from a float value, often slightly amiss."""
+"""The patterns of random_graphs.py. Each extends a graph from a value, often slightly amiss."""
 
 import math
 

@@ -47,6 +47,8 @@ class Attention(Op):
     fill = attribute(real, default=-math.inf)
     causal = attribute(flag, default=False)
     guard = attribute(flag, default=False)
+    verbatim = attribute(flag, default=False)
+    """It came as ONNX's own op, so its mask is exported as it is, whatever runtimes make of it."""
 
     def infer(self, q: Tensor, k: Tensor, v: Tensor, *masks: Tensor) -> Tensor:
         require(q.rank == k.rank == v.rank >= 3, "takes operands of one rank, at least 3")

@@ -1,0 +1,190 @@
+"""Attention: ONNX's own op from opset 23, and a few plain nodes before that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.fields import flag, integer, real
+from ...dialects.graph import Value
+from ...dialects.graph.attention import causal_mask
+from ...passes.analysis.ranges import value_range
+from ...passes.analysis.strides import trace
+from .emitter import Emitter, exporter
+from .node import Node, importer, supported
+
+SINCE = 23
+HEADS_FIRST = (0, 2, 1, 3)
+"""Between `[batch, sequence, heads, features]` and `[batch, heads, sequence, features]`."""
+ABSORBING = -1e30
+"""Adding a number below this to a float32 score gives that number."""
+
+
+@importer("Attention")
+def _attention(n: Node) -> Any:
+    q, k, v = (n.input(index) for index in range(3))
+    supported(n.opset >= SINCE and q.type.rank in (3, 4), "is not ONNX's Attention")
+    supported(n.get("softcap", real, 0.0) == 0, "caps its scores")
+    counts = n.get("q_num_heads", integer, 0), n.get("kv_num_heads", integer, 0)
+    if is_packed := q.type.rank == 3:
+        supported(min(counts) > 0, "does not count its heads")
+        q, k, v = (_in_heads(n.b, x, counts[x_at > 0]) for x_at, x in enumerate((q, k, v)))
+    masks = [n.input(3)] if n.has(3) else []
+    # From opset 24 a short mask is padded, not broadcast.
+    supported(all(mask.type.dims[-1:] == k.type.dims[2:3] for mask in masks), "has a short mask")
+    scale = n.get("scale", real, 0.0) or 1 / math.sqrt(integer(q.type.dims[3]) or 1)
+    causal = n.get("is_causal", flag, False)
+    y = n.b(g.Attention, q, k, v, *masks, scale=scale, causal=causal, guard=True, verbatim=True)
+    batch, heads, length, features = y.type.dims
+    if is_packed:
+        return g.reshape(n.b, g.transpose(n.b, y, HEADS_FIRST), (batch, length, heads * features))
+    return y
+
+
+def _in_heads(b: g.Builder, x: Value, heads: int) -> Value:
+    supported(x.type.rank == 3, "mixes ranks")
+    batch, length, width = x.type.dims
+    return g.transpose(b, g.reshape(b, x, (batch, length, heads, width // heads)), HEADS_FIRST)
+
+
+@exporter(g.Attention)
+def _write_attention(op: g.Attention, e: Emitter) -> Any:
+    q, k, v, *_ = op.inputs
+    if _has_op(op, e) and q.type.rank == 4:
+        return _node(op, e, (q, k, v))
+    if _has_op(op, e) and q.type.rank == 3 and q.type.dims[0] == k.type.dims[0]:
+        return _node(op, e, (q, k, v), q_num_heads=1, kv_num_heads=1)
+    return _expanded(op, e)
+
+
+def _has_op(op: g.Attention, e: Emitter) -> bool:
+    """ONNX only adds masks, so a score that one selects must be low enough to absorb any other."""
+    selects = any(not mask.type.is_float for mask in op.inputs[3:])
+    return e.opset >= SINCE and (not selects or op.fill <= ABSORBING)
+
+
+def _expanded(op: g.Attention, e: Emitter) -> Value | None:
+    q, k, v, *masks = op.inputs
+    b, axis = e.b, q.type.rank - 3
+    heads, shared = q.type.dims[axis], k.type.dims[axis]
+    if shared not in (1, heads):
+        if not isinstance(heads, int) or not isinstance(shared, int):
+            return None
+        indices = np.arange(shared, dtype=np.int64).repeat(heads // shared)
+        k, v = (b(g.Gather, x, indices, axis=axis) for x in (k, v))
+    weights = b(g.Softmax, op.scores(b, q, k, *masks), axis=axis + 2)
+    return b(g.MatMul, b(g.Where, b(g.IsNaN, weights), 0.0, weights) if op.guard else weights, v)
+
+
+def _node(op: g.Attention, e: Emitter, operands: Sequence[Value], **heads: Any) -> str:
+    masks = list(op.inputs[3:])
+    causal = op.causal and (op.verbatim or not masks) and op.fill == -math.inf
+    if op.causal and not causal:
+        masks.append(causal_mask(e.b, *op.score_dims[-2:]))
+    mask = None
+    if masks:
+        key = "mask", *masks, op.fill, op.guard, op.verbatim, op.element, op.score_dims[-2:]
+        if key not in e.memo:
+            e.memo[key] = _spread(op, e, _joint_mask(op, e, masks))
+        mask = e.memo[key]
+        if op.x.type.rank == mask.type.rank == 3:
+            mask = g.reshape(e.b, mask, (mask.type.dims[0], 1, *mask.type.dims[1:]))
+    is_causal = 1 if causal else None
+    return e.node("Attention", *operands, mask, scale=op.scale, is_causal=is_causal, **heads)
+
+
+def _spread(op: g.Attention, e: Emitter, mask: Value) -> Value:
+    """ONNX Runtime does not broadcast a mask's last two axes."""
+    shape = op.score_dims[-2:]
+    return mask if mask.type.dims[-2:] == shape else e.b(g.Expand, mask, shape=shape)
+
+
+def _joint_mask(op: g.Attention, e: Emitter, masks: Sequence[Value]) -> Value:
+    """One mask with which a fully masked row comes out of ONNX Runtime as it does of `op`.
+
+    That gives zeros where the mask is minus infinity, and also where it is the least float.
+    """
+    b, dtype = e.b, op.x.type.dtype
+    selects = not masks[0].type.is_float and op.fill == -math.inf
+    if len(masks) == 1 and (op.verbatim or (selects and op.guard)):
+        return masks[0]
+    zero, fill = dtype.type(0), dtype.type(op.fill)
+    mask = masks[0] if masks[0].type.is_float else b(g.Where, masks[0], zero, fill)
+    mask = reduce(
+        lambda sum, then: (
+            b(g.Add, sum, then) if then.type.is_float else b(g.Where, then, sum, fill)
+        ),
+        masks[1:],
+        mask,
+    )
+    data, least = g.array_of(mask), np.finfo(dtype).min
+    low = value_range(mask).low if data is None else g.compact(data).min(initial=0)
+    if low <= least:
+        mask = _raised(b, mask, least)
+    if low == -math.inf and not op.guard and mask.type.rank:
+        # Zero times minus infinity is the NaN that such a row must give.
+        mask = b(g.Add, mask, b(g.Mul, b(g.ReduceMax, mask, axes=[mask.type.rank - 1]), zero))
+    return mask
+
+
+def _raised(b: g.Builder, mask: Value, least: Any) -> Value:
+    """The mask with the next float in place of the least, which then gives a uniform row."""
+    select = g.producer(mask, g.Where)
+    if select and all(g.array_of(x) is not None for x in select.inputs[1:]):
+        return b(g.Where, select.x, *(_raised(b, x, least) for x in select.inputs[1:]))
+    return b(g.Where, b(g.Equal, mask, least), np.nextafter(least, least.dtype.type(0)), mask)
+
+
+@exporter(g.Reshape)
+def _write_packed_attention(op: g.Reshape, e: Emitter) -> Any:
+    """Write Attention on rank 3, if that saves splitting the heads before it and joining them."""
+    join = g.producer(op.x, g.Transpose)
+    attention = join and g.producer(join.x, g.Attention)
+    if not join or not attention or join.perm != HEADS_FIRST or not _has_op(attention, e):
+        return None
+    heads = [x.type.dims[1] for x in attention.inputs[:2]]
+    if not all(isinstance(count, int) for count in heads):
+        return None
+    if not (op.x.has_one_use() and join.x.has_one_use()):
+        return None
+    # Built first and exported afterwards, so that sibling Slices are seen to be a Split.
+    b = g.Builder(e.b.block)
+    operands: Any = [_packed(b, x) for x in attention.inputs[:3]]
+    if not all(operands):
+        return None
+    for x in operands:
+        _export_unnamed(x, e)
+    batch, length, count, features = op.x.type.dims
+    y = b(g.Reshape, op.x, shape=(batch, length, count * features))
+    e.layer = g.layer_name(attention) if e.layer else None
+    e.names[y] = _node(attention, e, operands, q_num_heads=heads[0], kv_num_heads=heads[1])
+    return g.reshape(e.b, y, op.shape)
+
+
+def _packed(b: g.Builder, x: Value) -> Value | None:
+    """Build `x` as `[batch, sequence, heads * features]`, if no element has to move."""
+    batch, heads, length, features = x.type.dims
+    if part := g.producer(x, g.Slice):
+        (start, _, step), dims = part.windows[1], part.x.type.dims
+        is_of_heads = not part.steps and (batch, length, features) == (dims[0], *dims[2:])
+        whole = _packed(b, part.x) if is_of_heads and not g.producer(part.x, g.Slice) else None
+        return whole and g.slice_axis(b, whole, 2, start * features, heads * features, step)
+    chain: list[g.Op] = [b(g.Transpose, x, perm=HEADS_FIRST).owner]  # pyright: ignore[reportAssignmentType]
+    while isinstance(view := chain[0].x.owner, g.Reshape | g.Transpose) and len(chain) < 4:
+        chain.insert(0, view)
+    for start, view in enumerate(chain):
+        runs = trace(view.x.type.dims, chain[start:])
+        if runs is not None and len(runs) < 2:
+            return g.reshape(b, view.x, (batch, length, heads * features))
+    return None
+
+
+def _export_unnamed(x: Value, e: Emitter) -> None:
+    if x not in e.names and isinstance(op := x.owner, g.Slice | g.Reshape):
+        _export_unnamed(op.x, e)
+        e.export(op)
