@@ -209,8 +209,11 @@ class Pad(View):
         before, after = integers(self.before), integers(self.after)
         if self.mode == "constant" and min(before + after, default=0) >= 0:
             return None
+        shape = self.infer(x.type).shape
         for axis, (low, high) in enumerate(zip(before, after, strict=True)):
             kept = x.type.shape[axis] + min(low, 0) + min(high, 0)
+            if kept < 0 and self.mode == "constant":  # the crop reaches into the other end's fill
+                return b.constant(np.broadcast_to(np.array(self.value, x.type.dtype), shape))
             x = slice_axis(b, x, axis, -min(low, 0), kept)
             if self.mode != "constant" and max(low, high) > 0:
                 mode: Any = self.mode
