@@ -35,13 +35,13 @@ SINCE = {
 def exporter(*kinds: type[g.Op], quantized: bool = False) -> Callable[[Exporter], Exporter]:
     """Enter a function `(op, emitter)` that writes these ops and their subclasses.
 
-    It returns a name or a value for each result, or None to leave the op to the next exporter
+    It returns a name or a value for each result, or None to leave the op to earlier exporters
     and at last to its decomposition. Ops on quantised types go only to `quantized` exporters.
     """
 
     def enter(function: Exporter) -> Exporter:
         for kind in kinds:
-            _EXPORTERS.setdefault((kind, quantized), []).append(function)
+            _EXPORTERS.setdefault((kind, quantized), []).insert(0, function)
         return function
 
     return enter

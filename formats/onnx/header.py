@@ -32,6 +32,8 @@ class Header:
     has_side_files: bool = False
     nonzero: Dims = ()
     """Sizes that the model divides by, so that it is undefined where they are 0."""
+    kinds: tuple[str, ...] = ()
+    """The kinds of node in the file, which the user's runtime therefore has."""
 
     @classmethod
     def of(cls, module: ModuleOp) -> Header:
@@ -43,12 +45,14 @@ class Header:
             model.opset_import.add(domain="", version=DEFAULT_OPSET)
             return cls(model)
         model = parse(pb.ModelProto, stored["onnx.header"], "the attribute 'onnx.header'")
-        return cls(model, "onnx.external_data" in stored, stored.get("onnx.nonzero", ()))
+        lists = (stored.get(key, ()) for key in ("onnx.nonzero", "onnx.kinds"))
+        return cls(model, "onnx.external_data" in stored, *lists)
 
     def attach(self, module: ModuleOp) -> None:
         stored = {
             "onnx.external_data": self.has_side_files,
             "onnx.nonzero": self.nonzero,
+            "onnx.kinds": self.kinds,
             "onnx.header": self.model.SerializeToString(),
         }
         module.attributes.update({key: Literal(value) for key, value in stored.items() if value})
@@ -57,6 +61,10 @@ class Header:
     def opset(self) -> int:
         versions = [entry.version for entry in self.model.opset_import if entry.domain in STANDARD]
         return max(versions, default=DEFAULT_OPSET)
+
+    @cached_property
+    def has_qlinear(self) -> bool:
+        return any(kind.startswith("QLinear") for kind in self.kinds)
 
     @cached_property
     def functions(self) -> dict[tuple[str, str, str], Message]:

@@ -65,6 +65,7 @@ class GraphImporter:
         self.used: set[str] = set()
         self.hints: dict[str, str | None] = {}
         """The name behind each hint, or None if several share it."""
+        self.kinds: set[str] = set()
         self.nonzero: dict[Dim, None] = {}
         self.oracle = TypeOracle(file.model.graph, self.header)
 
@@ -93,6 +94,7 @@ class GraphImporter:
                 kept.value_info.add(name=name)
         self.header.has_side_files = self.file.has_side_files
         self.header.nonzero = tuple(self.nonzero)
+        self.header.kinds = tuple(sorted(self.kinds))
         self.header.attach(module)
         return module
 
@@ -157,6 +159,7 @@ class GraphImporter:
         outputs, kind = list(message.output), kind_of(message)
         layer = message.name or next(filter(None, outputs), kind)
         self.b.layer, self.b.location = layer, None
+        self.kinds.add(kind)
         try:
             try:
                 results = self.native(message, kind, [self.values.get(n) for n in message.input])

@@ -2,35 +2,19 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from ..emitter import SINCE
 from ..node import IMPORTERS, Importer
-from . import (
-    constants,
-    elementwise,
-    movement,
-    norms,
-    opaque,
-    reductions,
-    reshapes,
-    resize,
-    slices,
-    windows,
-)
 from .table import table_importer
 
-__all__ = [
-    "constants",
-    "elementwise",
-    "importer_for",
-    "movement",
-    "norms",
-    "opaque",
-    "reductions",
-    "reshapes",
-    "resize",
-    "slices",
-    "windows",
-]
+_FAMILIES = (
+    *(".constants", ".elementwise", ".movement", ".norms", ".opaque", ".reductions", ".reshapes"),
+    *(".resize", ".slices", ".windows"),
+    *("..attention", "..quantized"),  # last, since they take over some forms of the other ops
+)
+for _family in _FAMILIES:
+    import_module(_family, __package__)
 
 
 def importer_for(kind: str, opset: int) -> Importer | None:

@@ -162,4 +162,6 @@ def _swish(n: Node) -> Operand:
 
 @exporter(g.Silu)
 def _write_silu(op: g.Silu, e: Emitter) -> str | None:
-    return e.node("Swish", op.x) if e.has("Swish") else None
+    # ONNX Runtime has Swish at opset 24 alone.
+    is_safe = e.opset == 24 or (e.has("Swish") and "Swish" in e.header.kinds)
+    return e.node("Swish", op.x) if is_safe else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -80,14 +81,21 @@ def _conv_transpose(n: Node) -> Operand:
     attrs, extents, auto_pad = _geometry(n, kernel)
     strides, extra = attrs["strides"], _per_axis(n, "output_padding", len(kernel), 0)
     wanted: Sequence[Dim] = n.get("output_shape", integers, ())[-len(kernel) :]
-    if not wanted and auto_pad.startswith("SAME"):
+    is_explicit = bool(wanted)
+    if not is_explicit and auto_pad.startswith("SAME"):
         wanted = [size * stride for size, stride in zip(image, strides, strict=True)]
     if wanted:
         supported(len(wanted) == len(kernel), "has too short an 'output_shape'")
         axes = zip(image, strides, extents, extra, wanted, strict=True)
         totals = [(size - 1) * s + extent + more - out for size, s, extent, more, out in axes]
+        if is_explicit:  # what the windows do not reach lies at the far end
+            extra = tuple(
+                more - min(total, 0) for more, total in zip(extra, integers(totals), strict=True)
+            )
+            supported(all(map(operator.lt, extra, strides)), "is far longer than its windows reach")
+            totals = [max(total, 0) for total in integers(totals)]
         attrs["pads"] = _halved(totals, auto_pad)
-        supported(min(attrs["pads"]) >= 0, "is to be longer than its windows reach")
+        supported(min(attrs["pads"]) >= 0, "runtimes differ on its size")
     attrs |= n.given(g.ConvTranspose, groups="group") | {"output_padding": extra * any(extra)}
     return n.b(g.ConvTranspose, *n.all_operands(), **attrs)
 
