@@ -28,7 +28,7 @@ npuc optimize model.onnx -o out.onnx --verify         # run before and after
 
 | Class | Promise | By default |
 |---|---|---|
-| exact | The same bits on the interpreter, but for NaN payloads and for which zero a minimum or maximum picks | on |
+| exact | The same bits on the interpreter, NaN payloads and ties of 0.0 with -0.0 aside | on |
 | rounding | The same real function. Float rounding and the sign of a zero may differ | on |
 | lossy | Values may move by more than rounding | off; `--lossy` turns them on |
 

@@ -11,7 +11,8 @@ from xdsl.ir import Block, Operation, SSAValue, SSAValues
 from ..dialects import graph as g
 from ..dialects.fields import Invalid
 from ..dialects.graph import Op, Value
-from .rule import Options, Outcome, Rewriter, Rule, is_dead, stored_bytes
+from ..dialects.graph.constants import release
+from .rule import COPY_BYTES, Options, Outcome, Rewriter, Rule, is_dead, stored_bytes
 
 REWRITES_PER_OP = 200
 """More rewrites than this for each op means that some rules undo each other."""
@@ -22,6 +23,11 @@ WIDE = 32
 def erase(op: Operation) -> None:
     op.detach()
     op.drop_all_references()
+    if type(op) is g.Constant:
+        # An op and its result refer to each other, so its weights would wait for the collector.
+        if op.array.nbytes >= COPY_BYTES:
+            release(op.array)
+        op.properties.clear()
 
 
 def remove_dead(block: Block) -> None:

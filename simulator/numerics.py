@@ -113,12 +113,12 @@ def tolerances(function: FuncOp, *, rounds: bool) -> list[float]:
     half = any(type.dtype == np.float16 for type in types)
     share = QUANTIZED_TOLERANCE if steps else HALF_TOLERANCE if half else TOLERANCE
 
-    def is_real(type: Any) -> bool:
-        return (
-            not isinstance(type, g.Tensor) or type.is_float or (steps and type.dtype.itemsize < 4)
-        )
+    def may_move(type: Any) -> bool:
+        if not isinstance(type, g.Tensor) or type.is_float:
+            return True
+        return steps and type.dtype.itemsize < 4
 
-    return [share * is_real(type) for type in function.function_type.outputs]
+    return [share * may_move(type) for type in function.function_type.outputs]
 
 
 class Verdict(NamedTuple):

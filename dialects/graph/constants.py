@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,6 +26,17 @@ def compact(array: Array) -> Array:
     if 0 not in array.strides or not array.size:
         return array
     return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
+
+
+def release(array: Array) -> None:
+    """Let go of the pages of the mapped file that an array views, if it views one."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        with memoryview(owner) as view:
+            if view.readonly and array.nbytes >= mmap.PAGESIZE:
+                owner.madvise(mmap.MADV_DONTNEED)
 
 
 class Payload:

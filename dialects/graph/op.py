@@ -207,8 +207,10 @@ class Op(FieldOp):
 
     @property
     def is_quantized(self) -> bool:
-        values: Any = (*self.inputs, *self.results)
-        return any(getattr(value.type, "is_encoded", False) for value in values)
+        for value in (*self.inputs, *self.results):  # noqa: SIM110  # `any` is twice as slow
+            if getattr(value.type, "is_encoded", False):
+                return True
+        return False
 
     def verify_(self) -> None:
         require(

@@ -1,4 +1,4 @@
-"""Merge clamps (Relu, Relu6, Clip), drop those that cannot bite, and move them to their producer."""
+"""Merge clamps (Relu, Relu6, Clip), drop those that cannot bite, and move them to fuse."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Each test in upstream.txt has a counterpart, marked with a comment such as `Upstream: glow CSE`."""
+"""Each test in upstream.txt has a counterpart, marked by a comment like `Upstream: glow CSE`."""
 
 import re
 from pathlib import Path
