@@ -135,7 +135,8 @@ def _primitive(op: Op, arrays: Sequence[Array]) -> Array:
         if op.is_elementwise and any(0 in array.strides for array in arrays):
             # Work on each repeated element once, so that a splat stays a splat.
             small = op.evaluate(*map(compact, arrays))
-            return np.broadcast_to(np.asarray(small, result.dtype), result.shape)
+            shape = np.broadcast_shapes(*(array.shape for array in arrays))
+            return np.broadcast_to(np.asarray(small, result.dtype), shape)
         return np.asarray(op.evaluate(*arrays), result.dtype)
 
 
