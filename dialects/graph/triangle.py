@@ -12,7 +12,7 @@ from .types import Tensor, Value
 
 
 class Trilu(Op):
-    """Keep what lies on or above diagonal `k` of the last two axes, or on or below; zero the rest."""
+    """Each matrix from diagonal `k` upwards, or downwards, with zeros elsewhere."""
 
     name = "graph.trilu"
     k = attribute(dim, default=0)

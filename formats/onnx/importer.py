@@ -164,8 +164,7 @@ class GraphImporter:
             try:
                 results = self.native(message, kind, [self.values.get(n) for n in message.input])
             except Invalid as error:
-                is_ill = kind in _FULLY_CHECKED and not isinstance(error, Unsupported)
-                if is_ill and all(self.values[name].type.is_static for name in reads):
+                if not isinstance(error, Unsupported) and self._is_ill(message, reads):
                     raise
                 results = self.opaque(message)
             for name, result in zip(outputs, results, strict=False):
@@ -174,6 +173,14 @@ class GraphImporter:
         except NpucError as error:
             cause = str(error).removeprefix(f"{self.file.path}: ")
             raise NpucError(f"node '{layer}' ({kind}): {cause}") from None
+
+    def _is_ill(self, message: Message, reads: Sequence[str]) -> bool:
+        """A node that makes no valid graph op is refused only on a second opinion."""
+        operands = {name: self.values[name] for name in reads}
+        is_static = all(getattr(x.type, "is_static", False) for x in operands.values())
+        if message.op_type in _FULLY_CHECKED and is_static:
+            return True
+        return self.oracle.refuses(message, operands)
 
     def native(self, message: Message, kind: str, operands: list[Operand]) -> Sequence[Operand]:
         """Build a node from graph ops, or raise `Invalid`."""

@@ -9,7 +9,6 @@ from typing import Any
 
 from ...dialects import graph as g
 from ...dialects.symbolic import Dim, Expr, anonymous, symbol, symbols
-from ...errors import NpucError
 from .arithmetic import SMALL, Known, Operand
 from .header import Header
 from .protos import (
@@ -72,7 +71,8 @@ class TypeOracle:
         """The types of the model's inputs."""
 
     def result_types(self, node: Message, operands: Mapping[str, Operand]) -> list[Any]:
-        inferred = self._inferred(node, operands)
+        """Runtimes take many nodes that ONNX's own checks refuse, so a refusal is no error."""
+        inferred = self._inferred(node, operands) or {}
         types: list[Any] = []
         for name in node.output:
             found = inferred.get(name, g.Foreign(b""))
@@ -82,7 +82,10 @@ class TypeOracle:
             types.append(found)
         return types
 
-    def _inferred(self, node: Message, operands: Mapping[str, Operand]) -> dict[str, Any]:
+    def refuses(self, node: Message, operands: Mapping[str, Operand]) -> bool:
+        return self._inferred(node, operands) is None
+
+    def _inferred(self, node: Message, operands: Mapping[str, Operand]) -> dict[str, Any] | None:
         model = alone(node, self.header)
         if not model.functions and node.domain not in STANDARD and "ai.onnx" not in node.domain:
             return {}
@@ -111,10 +114,8 @@ class TypeOracle:
                 context.opset_imports = {e.domain: e.version for e in model.opset_import}
                 checker.check_node(model.graph.node[0], context)
             model = shape_inference.infer_shapes(model, is_strict, is_strict)
-        except Exception as error:  # ONNX's C++ raises errors of many classes
-            if is_strict:
-                raise NpucError(first_line(error)) from None
-            return {}
+        except Exception:  # ONNX's C++ raises errors of many classes
+            return None
         dims: dict[str, Dim] = {name: dim for dim, name in names.items()}
         return {
             info.name: graph_type(
