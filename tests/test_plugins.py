@@ -1,0 +1,63 @@
+"""A plug-in changes the whole process, so each of these tests starts its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parent.parent / "examples" / "plugins"
+WRONG_RULE = """
+from npuc.extend import graph, producer, rule
+
+@rule("drop-sign-before-sin", graph.Sin)
+def drop(op, b):
+    inner = producer(op.x, graph.Neg)
+    return inner and b.like(op, inner.x)
+"""
+
+
+def run(folder, tool, *arguments):
+    command = [Path(sys.executable).with_name(tool), *arguments]
+    env = os.environ | {"PYTHONPATH": str(folder)}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def announce(folder, module):
+    (info := folder / "my_ops-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: my-ops\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[npuc.plugins]\nmine = {module}\n")
+
+
+def test_an_installed_plugin_loads_by_itself_in_every_worker(tmp_path):
+    shutil.copy(EXAMPLES / "snake.py", tmp_path)
+    announce(tmp_path, "snake")
+    done = run(tmp_path, "npuc", "sweep", EXAMPLES / "snake.mlir", "--sram", "4K,8K")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "host" not in done.stdout
+
+
+def test_a_broken_installed_plugin_is_named(tmp_path):
+    announce(tmp_path, "absent_module")
+    done = run(tmp_path, "npuc-opt", "--list-passes")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: plug-in 'mine' (absent_module) failed to load: Module")
+
+
+def test_a_plugin_that_fails_later_is_named_with_its_line(tmp_path):
+    source = (EXAMPLES / "snake.py").read_text().replace("np.sin", "np.sine")
+    (tmp_path / "snake.py").write_text(source)
+    done = run(tmp_path, "npuc", "run", EXAMPLES / "snake.mlir", "--load-plugin", "snake.py")
+    assert done.returncode == 1
+    assert f"snake.py:{source.count(chr(10))} failed: AttributeError" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_wrong_rule_is_caught_and_nothing_is_written(tmp_path):
+    (tmp_path / "wrong.py").write_text(WRONG_RULE)
+    given = EXAMPLES / "even_functions.mlir", "--load-plugin", "wrong.py"
+    done = run(tmp_path, "npuc", "optimize", *given, "-o", "out.onnx", "--verify")
+    assert "rule 'drop-sign-before-sin' on 'odd', changes the results" in done.stderr
+    done = run(tmp_path, "npuc", "run", *given, "--outputs", "out.npz")
+    assert "disagrees with the unoptimised graph" in done.stderr
+    assert not list(tmp_path.glob("out.*"))
