@@ -1,7 +1,7 @@
 """Seeded random ONNX models, rich in patterns that the rules match or only just miss.
 
 `random_case(seed)` gives a model with inputs and ONNX Runtime's results for them. The patterns
-are in random_graphs_patterns.py.
+are in random_graphs_patterns.py and random_graphs_idioms.py.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from itertools import count
 import numpy as np
 import onnx
 import onnxruntime
+import random_graphs_idioms  # noqa: F401  (it enters its patterns)
 from onnx import helper, numpy_helper
 from random_graphs_patterns import DYNAMIC, PATTERNS, Rejected
 
@@ -74,7 +75,8 @@ class Graph:
     def __getattr__(self, kind):
         return lambda *operands, **attributes: self.node(kind, *operands, **attributes)
 
-    def node(self, kind, *operands, results=1, **attributes):
+    def node(self, kind, *operands, results=1, shape=None, **attributes):
+        """`shape` is the result's, for a node whose operands' values decide it."""
         values = [x if isinstance(x, Value) else self.constant(x) for x in operands]
         names = [next(self.names) for _ in range(results)]
         try:
@@ -89,7 +91,7 @@ class Graph:
             found = onnx.shape_inference.infer_node_outputs(
                 schema, node, types, known, opset_imports=imports
             )
-            made = [_value(name, found[name].tensor_type) for name in names]
+            made = [_value(name, found[name].tensor_type, shape) for name in names]
         except (onnx.defs.SchemaError, onnx.shape_inference.InferenceError, KeyError) as error:
             raise Rejected from error
         self.nodes.append(node)
@@ -132,11 +134,11 @@ class Graph:
         return inputs
 
 
-def _value(name, tensor_type):
-    shape = tuple(dim.dim_value for dim in tensor_type.shape.dim)
-    if not tensor_type.HasField("shape") or min(shape, default=1) < 1:
+def _value(name, tensor_type, shape):
+    if not shape and not tensor_type.HasField("shape"):
         raise Rejected
-    if np.prod(shape) > LARGEST or len(shape) > 6:
+    shape = shape or tuple(dim.dim_value for dim in tensor_type.shape.dim)
+    if not 0 < np.prod(shape) <= LARGEST or len(shape) > 6:
         raise Rejected
     return Value(name, shape, helper.tensor_dtype_to_np_dtype(tensor_type.elem_type))
 
@@ -205,5 +207,5 @@ def assert_close(found, wanted):
             np.testing.assert_array_equal(got, want, name)
             continue
         got, want = (np.where(np.isfinite(array), array, np.nan) for array in (got, want))
-        scale = max(float(np.nanmax(np.abs(want), initial=0)), 1)
+        scale = max(float(np.fmax.reduce(np.abs(want), None, initial=0)), 1)
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-3 * scale, err_msg=name)

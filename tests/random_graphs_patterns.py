@@ -122,7 +122,8 @@ def affine(g, x):
 def binary(g, x):
     other = partner(g, x)
     if g.chance(0.15):
-        other = g.Expand(g.input(broadcast_shape(g, x)), g.Shape(x))
+        other = g.Expand(g.input(broadcast_shape(g, x)), g.Shape(x), shape=x.shape)
+        other = unary(g, other) if g.chance(0.5) else other
     return commuted(g, g.pick("Add", "Add", "Sub", "Mul"), x, other)
 
 
@@ -202,7 +203,9 @@ def concat(g, x):
     if g.chance(0.3):
         shape = reshaped_at_random(g, x).shape
         parts = [reshape(g, part, shape) for part in parts]
-    return g.Concat(*parts, axis=axis_of(g, parts[0]))
+    axis = axis_of(g, parts[0])
+    y = g.Concat(*parts, axis=axis)
+    return g.Concat(y, parts[0], axis=axis) if g.chance(0.2) else y
 
 
 @pattern(2)
@@ -301,7 +304,8 @@ def dense(g, x):
     need(x.rank > 1)
     shape, flat = x.shape, g.pick(None, None, 1, x.rank - 1)
     if flat:
-        x = g.Flatten(transpose(g, x) if g.chance(0.3) else x, axis=flat)
+        perm = [0, *(1 + g.rng.permutation(x.rank - 1)).tolist()][:: g.pick(1, 1, -1)]
+        x = g.Flatten(g.Transpose(x, perm=perm) if g.chance(0.4) else x, axis=flat)
     width = g.between(1, 6)
     if x.rank == 2 and g.chance(0.5):
         options = {"alpha": 0.5, "beta": 2.0} if g.chance(0.2) else {}
@@ -350,77 +354,3 @@ def softmax(g, x):
     other = axis_of(g, x) if g.chance(0.2) else axis
     powers = g.Exp(g.Sub(g.Tanh(x) if g.chance(0.1) else x, g.ReduceMax(x, axes=[other])))
     return g.Div(powers, g.ReduceSum(powers, axes=[axis]))
-
-
-@pattern(2)
-def activation(g, x):
-    kind = g.pick("erf", "tanh", "silu", "hard")
-    if kind == "silu":
-        return commuted(g, "Mul", g.Sigmoid(x), x if g.chance(0.8) else partner(g, x))
-    if kind == "hard":
-        need(not g.special)
-        ramp = g.Clip(g.Add(x, nearly(g, 3)), 0.0, 6.0)
-        return g.Div(g.Mul(x, ramp) if g.chance(0.6) else ramp, nearly(g, 6))
-    if kind == "erf":
-        curve = g.Erf(g.Div(x, nearly(g, math.sqrt(2))))
-    else:
-        cubic = g.Add(x, g.Mul(g.Pow(x, 3.0), nearly(g, 0.044715)))
-        curve = g.Tanh(g.Mul(cubic, nearly(g, math.sqrt(2 / math.pi))))
-    factors = [x, g.Add(curve, nearly(g, 1)), nearly(g, 0.5)]
-    last = factors.pop(g.between(0, 2))
-    return commuted(g, "Mul", g.Mul(*factors), last)
-
-
-@pattern(2)
-def norm(g, x):
-    need(x.rank)
-    axes = g.pick([-1], [-1], [-1], [axis_of(g, x)], list(range(x.rank))[-2:])
-    if g.chance(0.6):
-        x = g.Sub(x, g.ReduceMean(x, axes=axes if g.chance(0.9) else [0]))
-    square = g.Pow(x, 2.0) if g.chance(0.5) else g.Mul(x, x)
-    root = g.Sqrt(g.Add(g.ReduceMean(square, axes=axes), g.pick(0.01, 0.5)))
-    y = g.Div(x, root) if g.chance(0.6) else g.Mul(x, g.Reciprocal(root))
-    for kind in ("Mul", "Add")[: g.between(0, 2)]:
-        parameter = g.pick(g.weights(x.shape[-1]), constant_for(g, y), None)
-        y = commuted(g, kind, y, parameter or g.input(x.shape[-1:]))
-    return y
-
-
-@pattern(3, takes_nan=False)
-def attention(g, x):
-    x = g.Flatten(x, axis=2) if x.rank > 3 else x
-    x = g.Unsqueeze(x, axes=[0]) if x.rank == 2 else x
-    need(x.rank == 3)
-    (batch, length, features), depth = x.shape, g.pick(2, 4)
-    heads, shared = g.pick((2, 2), (4, 2), (2, 1), (1, 1), (3, 3))
-    x, biased = g.Tanh(x), g.chance(0.7)
-
-    def project(count):
-        y = g.MatMul(x, g.weights(features, count * depth))
-        y = g.Add(y, g.weights(count * depth)) if biased else y
-        y = g.Transpose(g.Reshape(y, [0, 0, count, depth]), perm=[0, 2, 1, 3])
-        if count == heads:
-            return y
-        y = g.Expand(g.Unsqueeze(y, axes=[g.pick(2, 2, 2, 1)]), [1, 1, heads // count, 1, 1])
-        return reshape(g, y, (batch, heads, length, depth))
-
-    def scaled(y):
-        return g.node(g.pick("Mul", "Div"), y, nearly(g, 0.7)) if g.chance(0.4) else y
-
-    q, k, v = project(heads), project(shared), project(shared)
-    scores = scaled(g.MatMul(scaled(q), scaled(g.Transpose(k, perm=[0, 1, 3, 2]))))
-    fill = g.pick(-math.inf, float(np.finfo(np.float32).min), -1e4)
-    shape = g.pick((batch, 1, 1, length), (length, length), (1, heads, length, length), (length,))
-    if g.chance(0.3):
-        scores = g.Add(scores, g.weights(heads, length, length))
-    if g.chance(0.8):
-        seen = g.Less(g.input(shape), 0.3) if g.chance(0.6) else g.rng.random(shape) < 0.6
-        forms = (scores, fill), (fill, scores), (0.0, fill), (0.0, fill)
-        operands = g.pick(*forms)
-        masked = g.Where(seen, *operands)
-        scores = masked if scores in operands else commuted(g, "Add", scores, masked)
-    weights = g.Softmax(scores, axis=3)
-    if fill == -math.inf or g.chance(0.3):
-        weights = g.Where(g.IsNaN(weights), 0.0, weights)
-    y = g.Transpose(g.MatMul(weights, v), perm=[0, 2, 1, 3])
-    return g.Reshape(y, [0, 0, -1])

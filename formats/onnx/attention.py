@@ -122,14 +122,23 @@ def _joint_mask(op: g.Attention, e: Emitter, masks: Sequence[Value]) -> Value:
         masks[1:],
         mask,
     )
-    data, least = g.array_of(mask), np.finfo(dtype).min
-    low = value_range(mask).low if data is None else g.compact(data).min(initial=0)
+    least = np.finfo(dtype).min
+    with np.errstate(over="ignore"):
+        low = sum(min(_lowest(x) if x.type.is_float else fill, zero) for x in masks)
     if low <= least:
         mask = _raised(b, mask, least)
     if low == -math.inf and not op.guard and mask.type.rank:
         # Zero times minus infinity is the NaN that such a row must give.
         mask = b(g.Add, mask, b(g.Mul, b(g.ReduceMax, mask, axes=[mask.type.rank - 1]), zero))
     return mask
+
+
+def _lowest(mask: Value) -> Any:
+    data = g.array_of(mask)
+    low = (
+        value_range(mask).low if data is None else np.fmin.reduce(g.compact(data), None, initial=0)
+    )
+    return mask.type.dtype.type(low)
 
 
 def _raised(b: g.Builder, mask: Value, least: Any) -> Value:

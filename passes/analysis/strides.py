@@ -121,12 +121,13 @@ def shortest(source: Dims, runs: Sequence[Run], result: Dims) -> Plan | None:
 
 
 def _units_as_in(source: Dims, axes: list[int], result: Dims) -> list[int]:
-    """Move the unit axes, whose place is free, so that `axes` spell `source` if they can."""
-    units = [axis for axis in axes if result[axis] == 1]
+    """Place the unit axes so that `axes` spell `source` if they can, or else leave them be."""
+    units = sorted(axis for axis in axes if result[axis] == 1)
     others = [axis for axis in axes if result[axis] != 1]
-    if len(source) != len(axes) or [d for d in source if d != 1] != [result[a] for a in others]:
-        return axes
-    return [(units if dim == 1 else others).pop(0) for dim in source]
+    spells = len(source) == len(axes) and [d for d in source if d != 1] == [
+        result[a] for a in others
+    ]
+    return [(units if dim == 1 else others).pop(0) for dim in (source if spells else result)]
 
 
 def joining_axes(outer: Dim, shapes: Sequence[Dims]) -> list[int]:

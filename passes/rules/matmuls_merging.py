@@ -80,7 +80,8 @@ def merge_projections(op: Op, b: Rewriter) -> Outcome:
     x = op.x
     if is_private(x) or not _is_projection(dense(b, op), x):
         return None
-    found: Any = [dense(b, reader) for reader in reversed(few_readers(x) or ())]
+    readers = sorted(few_readers(x) or (), key=b.positions.__getitem__)
+    found: Any = [dense(b, reader) for reader in readers]
     layers: list[Dense] = [layer for layer in found if _is_projection(layer, x)]
     if len(layers) < 2:
         return None

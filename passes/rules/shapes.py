@@ -66,3 +66,13 @@ def merge_reshapes_across_elementwise(op: g.Reshape, b: Rewriter) -> Outcome:
             operands.append(y if x is data else x if not x.type.rank else g.reshape(b, x, dims))
         y = b.like(link, *operands)
     return g.reshape(b, y, op.shape) if links else None
+
+
+@rule("reshape-into-reduction", g.Reshape)
+def reshape_into_reduction(op: g.Reshape, b: Rewriter) -> Outcome:
+    """A Reshape that only drops or restores the axes of a reduction is its `keepdims`."""
+    reduction = private(op.x, g.Reduce)
+    if not reduction or reduction.is_quantized:
+        return None
+    other = b.like(reduction, reduction.x, keepdims=not reduction.keepdims)
+    return other if other.type.dims == op.shape else None

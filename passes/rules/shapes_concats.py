@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...dialects import graph as g
 from ...dialects.graph import Op, Value
 from ...dialects.graph.types import product
+from ...dialects.symbolic import Dim
 from ..analysis.strides import joining_axes
-from ..matching import only_reader, private
+from ..matching import either_order, only_reader, private
 from ..rule import Outcome, Rewriter, is_private, rule
+from .shapes import HIGHEST_RANK
 from .shapes_slices import abut, same_but_for, spanning
+
+LONGEST_SIGNS = 256
 
 
 def _joined(b: Rewriter, op: g.Concat, parts: Sequence[Value]) -> Value:
@@ -103,3 +109,57 @@ def sink_unary_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
     if all((source := private(x, Op)) and source.engine == "mac" for x in sources):
         return f"{g.layer_name(first)} costs nothing after the op that it follows"
     return b.like(first, b.like(op, *sources))
+
+
+@rule("join-strided-slices", g.Concat, quantized=True, phase="merge")
+def join_strided_slices(op: g.Concat, b: Rewriter) -> Outcome:
+    """A Concat of every phase of a strided Slice, as in patch merging, is one Transpose."""
+    parts: Any = [private(value, g.Slice) for value in op.inputs]
+    if len(parts) < 3 or not all(part and part.x is parts[0].x for part in parts):
+        return None
+    x, first = parts[0].x, parts[0]
+    if x.type.element != op.element or not first.steps or min(first.steps) < 1:
+        return None
+    if any((part.sizes, part.steps) != (first.sizes, first.steps) for part in parts):
+        return None
+    if x.type.dims != tuple(size * step for _, size, step in first.windows):
+        return None
+    starts = [part.starts for part in parts]
+    strided = [axis for axis, step in enumerate(first.steps) if step > 1]
+    if product(first.steps) != len(parts) or x.type.rank + len(strided) > HIGHEST_RANK:
+        return None
+    # The phases must count through the strided axes, the slowest axis first.
+    strided.sort(key=lambda a: -next((i for i, start in enumerate(starts) if start[a] != 0), 0))
+    phases = np.ndindex(*(first.steps[axis] for axis in strided))
+    if any(tuple(s[a] for a in strided) != phase for s, phase in zip(starts, phases, strict=True)):
+        return "the slices are not in a regular order"
+    dims: list[Dim] = []
+    perm: list[int] = []
+    for _, size, step in first.windows:
+        perm.append(len(dims))
+        dims += [size, step] if step > 1 else [size]
+    perm[op.axis : op.axis] = [perm[axis] + 1 for axis in strided]
+    return g.reshape(b, g.transpose(b, g.reshape(b, x, dims), perm), op.result.type.dims)
+
+
+@rule("negation-out-of-concat", g.Mul)
+def negation_out_of_concat(op: Op, b: Rewriter) -> Outcome:
+    """concat(-a, b) * s = concat(a, b) * (s * signs), for a shared s, as in rotary embeddings."""
+    for joined, factor in either_order(op):
+        concat = private(joined, g.Concat)
+        if not concat or len(concat.inputs) != 2 or not joined.type.is_float or is_private(factor):
+            continue
+        negations = [private(value, g.Neg) for value in concat.inputs]
+        back = joined.type.rank - concat.axis
+        sizes: Any = [value.type.dims[concat.axis] for value in concat.inputs]
+        if not any(negations) or factor.type.dims[-back:][:1] != (sum(sizes),):
+            continue
+        if factor.type.rank < back or factor.type.dims == joined.type.dims:
+            continue
+        if not all(isinstance(size, int) and size <= LONGEST_SIGNS for size in sizes):
+            continue
+        signs = np.array([-1 if neg else 1 for neg in negations], joined.type.dtype).repeat(sizes)
+        parts = [neg.x if neg else x for neg, x in zip(negations, concat.inputs, strict=True)]
+        signed = b(g.Mul, factor, signs.reshape(-1, *[1] * (back - 1)))
+        return b.like(op, b.like(concat, *parts), signed)
+    return None

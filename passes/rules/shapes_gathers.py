@@ -1,0 +1,119 @@
+"""Gathers with regular indices become views, which merge and cost a DMA engine nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.graph import Value
+from ...dialects.graph.types import product
+from ..analysis.indices import index_steps, row_major
+from ..matching import few_readers, is_weight, only_reader, private
+from ..rule import Outcome, Rewriter, rule
+
+
+def _progression(b: Rewriter, op: g.Gather) -> tuple[int, int, int] | None:
+    """The start, count and step of constant indices that are evenly spaced and in range."""
+    indices, size = b.array(op.inputs[1]), op.x.type.dims[op.axis]
+    if indices is None or not isinstance(size, int) or not 0 < indices.size <= size:
+        return None
+    if is_weight(b, op.x) or not -size <= indices.min() <= indices.max() < size:
+        return None
+    flat = indices.astype(np.int64).ravel() % size
+    step = int(flat[1] - flat[0]) if flat.size > 1 else 1
+    return (int(flat[0]), flat.size, step) if step and (np.diff(flat) == step).all() else None
+
+
+@rule("gather-to-slice", g.Gather, quantized=True)
+def gather_to_slice(op: g.Gather, b: Rewriter) -> Outcome:
+    """A Gather of evenly spaced constant indices is a Slice, if that needs no extra Reshape."""
+    if not (window := _progression(b, op)):
+        return None
+    part = g.slice_axis(b, op.x, op.axis, *window)
+    if part is op.x or op.inputs[1].type.rank == 1 or only_reader(op.result, g.Reshape):
+        return g.reshape(b, part, op.result.type.dims)
+    return None
+
+
+@rule("gather-to-slice", g.Reshape, quantized=True)
+def lookup_by_slice(op: g.Reshape, b: Rewriter) -> Outcome:
+    """reshape(table[ids[:, i]]) = reshape(table[ids[:, i:i+1]]), whose columns are a Split."""
+    lookup = private(op.x, g.Gather)
+    column = lookup and private(lookup.inputs[1], g.Gather)
+    if not lookup or not column or not (window := _progression(b, column)):
+        return None
+    ids = g.slice_axis(b, column.x, column.axis, *window)
+    return g.reshape(b, b.like(lookup, lookup.x, ids), op.shape)
+
+
+@rule("gather-to-reshape", g.Gather, quantized=True)
+def gather_to_reshape(op: g.Gather, b: Rewriter) -> Outcome:
+    """A Gather whose indices count through the whole axis is a Reshape, at any dynamic size."""
+    indices = op.inputs[1]
+    if indices.type.size != op.x.type.dims[op.axis]:
+        return None
+    counts = index_steps(b, indices) == row_major(indices.type.dims)
+    return g.reshape(b, op.x, op.result.type.dims) if counts else None
+
+
+@rule("gather-to-reshape", g.GatherND, quantized=True)
+def gather_nd_to_reshape(op: g.GatherND, b: Rewriter) -> Outcome:
+    """So is a GatherND whose coordinates visit every element in order."""
+    indices, dims = op.inputs[1].type, op.x.type.dims
+    if op.batch_dims or op.result.type.size != op.x.type.size:
+        return None
+    depth: Any = indices.dims[-1]
+    if (data := b.array(op.inputs[1])) is not None and op.x.type.is_static:
+        wanted = np.indices(op.x.type.shape[:depth]).reshape(depth, -1).T
+        counts = np.array_equal(data.reshape(-1, depth), wanted)
+        return g.reshape(b, op.x, op.result.type.dims) if counts else None
+    stack = g.producer(op.inputs[1], g.Concat)
+    if not stack or stack.axis != indices.rank - 1 or len(stack.inputs) != depth:
+        return None
+    total = [0] * indices.rank
+    for axis, coordinate in enumerate(stack.inputs):
+        if coordinate.type.dims[-1] != 1 or not (steps := index_steps(b, coordinate)):
+            return None
+        stride = product(dims[axis + 1 : depth])
+        total = [sum + step * stride for sum, step in zip(total, steps, strict=True)]
+    counts = tuple(total) == row_major((*indices.dims[:-1], 1))
+    return g.reshape(b, op.x, op.result.type.dims) if counts else None
+
+
+def _selection(b: Rewriter, op: object) -> tuple[int, int, Value] | None:
+    """The axis, the index and the result, if `op` takes one index of an axis and drops the axis."""
+    if isinstance(op, g.Gather) and op.inputs[1].type.rank == 0 and op.predicate is None:
+        window = _progression(b, op)
+        return window and (op.axis, window[0], op.result)
+    if not isinstance(op, g.Slice) or not (squeeze := only_reader(op.result, g.Reshape)):
+        return None
+    dims = op.x.type.dims
+    cut = [axis for axis, window in enumerate(op.windows) if window != (0, dims[axis], 1)]
+    if len(cut) != 1 or squeeze.predicate or not isinstance(start := op.starts[cut[0]], int):
+        return None
+    drops = op.sizes[cut[0]] == 1 and squeeze.shape == dims[: cut[0]] + dims[cut[0] + 1 :]
+    return (cut[0], start, squeeze.result) if drops else None
+
+
+@rule("unbind-to-slices", g.Transpose, phase="merge")
+def unbind_to_slices(op: g.Transpose, b: Rewriter) -> Outcome:
+    """q, k, v = transpose(x) are slices of the heads, once the two axes are merged in x."""
+    picks: Any = [_selection(b, reader) for reader in few_readers(op.result) or ()]
+    if len(picks) < 2 or not all(picks):
+        return None
+    axis, dims = picks[0][0], op.x.type.dims
+    outer = op.perm[axis]
+    if outer + 1 == len(dims) or not isinstance(size := dims[outer + 1], int):
+        return None
+    if sorted(pick[:2] for pick in picks) != [(axis, i) for i in range(len(picks))]:
+        return None
+    if dims[outer] != len(picks) or not g.producer(op.x, g.Reshape):
+        return None
+    merged = g.reshape(b, op.x, (*dims[:outer], len(picks) * size, *dims[outer + 2 :]))
+    perm = [origin - (origin > outer) for origin in op.perm if origin != outer]
+    whole = g.transpose(b, merged, perm)
+    for _, index, result in picks:
+        b.replace(result, g.slice_axis(b, whole, perm.index(outer), index * size, size))
+    return op.result
