@@ -323,8 +323,9 @@ def casts(g, x):
     if g.chance(0.5):
         return g.Cast(g.Cast(x, to=TensorProto.DOUBLE), to=TensorProto.FLOAT)
     y = g.Clip(g.Mul(g.input(x.shape), 3.0), 0.0, 100.0)
-    kinds = TensorProto.FLOAT16, TensorProto.INT32, TensorProto.INT64, TensorProto.UINT8
-    for kind in (g.pick(*kinds), g.pick(*kinds), TensorProto.FLOAT):
+    # ONNX Runtime skips a cast through float16, so only whole numbers go through one.
+    kinds = TensorProto.INT32, TensorProto.INT64, TensorProto.UINT8
+    for kind in (g.pick(*kinds), g.pick(TensorProto.FLOAT16, *kinds), TensorProto.FLOAT):
         y = g.Cast(y, to=kind)
     return g.Add(x, y)
 

@@ -134,6 +134,8 @@ def _joint_mask(op: g.Attention, e: Emitter, masks: Sequence[Value]) -> Value:
 
 
 def _lowest(mask: Value) -> Any:
+    if (total := g.producer(mask, g.Add)) and all(g.array_of(x) is not None for x in total.inputs):
+        return sum(map(_lowest, total.inputs))
     data = g.array_of(mask)
     low = (
         value_range(mask).low if data is None else np.fmin.reduce(g.compact(data), None, initial=0)

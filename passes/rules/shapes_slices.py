@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from ...dialects import graph as g
 from ...dialects.graph import Op, Tensor, Value
 from ...dialects.graph.types import product
-from ...dialects.symbolic import Dim, at_most
+from ...dialects.symbolic import Dim, at_most, symbols
 from ..analysis.strides import joining_axes
 from ..matching import build_after, few_readers, only_reader, private
 from ..rule import Outcome, Rewriter, is_private, rule
@@ -49,11 +49,13 @@ def merge_slices(op: g.Slice, b: Rewriter) -> Outcome:
         return None
     if not all(isinstance(reader, g.Slice) for reader in few_readers(op.x) or ()):
         return f"{g.layer_name(inner)} has other readers"
-    pairs = zip(inner.windows, op.windows, strict=True)
-    windows = [
-        (origin + start * stride, size, stride * step) if size != 0 else (0, 0, 1)
-        for (origin, _, stride), (start, size, step) in pairs
-    ]
+    windows: list[tuple[Dim, Dim, int]] = []
+    for first, second, dim in zip(inner.windows, op.windows, inner.x.type.dims, strict=True):
+        (origin, length, stride), (start, size, step) = first, second
+        window = (origin + start * stride, size, stride * step) if size != 0 else (0, 0, 1)
+        if symbols(window) and first != (0, dim, 1) and second != (0, length, 1):
+            return "the joint window would have to be computed at run time"
+        windows.append(window)
     return take(b, inner.x, windows)
 
 
