@@ -20,7 +20,7 @@ This page is generated. `make docs` writes it, and a test fails if it is stale.
 npuc-opt model.onnx --optimize-graph --remarks        # what fired, what nearly did, and why not
 npuc-opt model.onnx --folding --affine                # two families, in this order
 npuc-opt model.onnx --apply-rules=ids=merge-clamps    # one rule
-npuc optimize model.onnx -o out.onnx --disable cse    # all but one
+npuc optimize model.onnx -o out.onnx --disable cse    # all but one rule, or one family
 npuc optimize model.onnx -o out.onnx --verify         # run before and after
 ```
 
@@ -53,8 +53,8 @@ different phases. If the rules do not settle, that is a bug, and an error names 
 - Inputs, outputs and their types stay. Being returned counts as a use of a value.
 - New weights are computed in float64 and rounded once. A rule declines if they overflow.
 - Constants grow in all by at most 2 KiB, plus 5% of their size, plus the lesser of half their size
-  and 512 KiB. Within that, one computed table may add 1 MiB, and one tiled, expanded or re-laid
-  copy 128 KiB. Splats and quantised weights are never spelt out.
+  and 512 KiB. Within that, one computed table may add 1 MiB, and one tiled, expanded, cast or
+  re-laid copy 128 KiB. Splats and quantised weights are never spelt out.
 - A new op takes the predicate and the alignment of the op that it replaces. Ops with different
   predicates stay apart.
 - With `training=true`, batch normalisation is not folded, extended or moved. With `frozen=true`,

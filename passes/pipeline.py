@@ -15,7 +15,7 @@ from ..errors import unknown
 from . import constants, splitting  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from . import rules as _families
 from .driver import Driver
-from .registry import PASSES, compiler_pass
+from .registry import compiler_pass
 from .rule import RULES, Options, Phase, Rule
 
 FAMILIES = (
@@ -28,7 +28,7 @@ _RANKS = {family: rank for rank, family in enumerate(FAMILIES)}
 
 def apply(module: ModuleOp, rules: Sequence[Rule], options: Options) -> bool:
     """Run these rules on every function, each phase to a fixed point. Say whether any fired."""
-    rules_named(options.disabled - PASSES.keys())
+    options = replace(options, disabled=frozenset(r.id for r in rules_named(options.disabled)))
     rules = sorted(rules, key=lambda rule: _RANKS.get(rule.family, len(_RANKS)))
     phases: dict[Phase, list[Rule]] = {
         phase: [r for r in (RULES if phase == "start" else rules) if r.phase == phase]
@@ -49,11 +49,11 @@ def optimize(module: ModuleOp, options: Options) -> bool:
 
 
 def rules_named(ids: Iterable[str]) -> list[Rule]:
-    """Every form of these rules. A misspelt id is an error."""
-    ids, known = set(ids), {rule.id for rule in RULES}
+    """Every form of these rules, or every rule of these families. A misspelt name is an error."""
+    ids, known = set(ids), {name for rule in RULES for name in (rule.id, rule.family)}
     for id in sorted(ids - known):
         raise unknown("rule", id, known)
-    return [rule for rule in RULES if rule.id in ids]
+    return [rule for rule in RULES if rule.id in ids or rule.family in ids]
 
 
 def _listed(text: str) -> frozenset[str]:

@@ -195,8 +195,6 @@ class Clamp(Elementwise):
         if x.dtype.kind != "f":
             limits = np.iinfo(x.dtype)
             low, high = (int(min(max(end, limits.min), limits.max)) for end in (low, high))
-        if high == math.inf:
-            return np.maximum(x, low)
         return x.clip(low, high)
 
 

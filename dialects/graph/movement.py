@@ -210,19 +210,21 @@ class Pad(View):
         if self.mode == "constant" and min(before + after, default=0) >= 0:
             return None
         shape = self.infer(x.type).shape
+        fill_before, fill_after = list[int](), list[int]()
         for axis, (low, high) in enumerate(zip(before, after, strict=True)):
-            kept = x.type.shape[axis] + min(low, 0) + min(high, 0)
-            if kept < 0 and self.mode == "constant":  # the crop reaches into the other end's fill
-                return b.constant(np.broadcast_to(np.array(self.value, x.type.dtype), shape))
-            x = slice_axis(b, x, axis, -min(low, 0), kept)
-            if self.mode != "constant" and max(low, high) > 0:
+            size = x.type.shape[axis]
+            kept = max(size + min(low, 0) + min(high, 0), 0)
+            x = slice_axis(b, x, axis, -min(low, 0) if kept else 0, kept)
+            fill_before.append(min(max(low, 0), size + low + high))
+            fill_after.append(size + low + high - kept - fill_before[-1])
+            if self.mode != "constant" and fill_before[-1] + fill_after[-1]:
+                require(kept, "has nothing to repeat")
                 mode: Any = self.mode
-                sources = np.pad(np.arange(kept), (max(low, 0), max(high, 0)), mode)
+                sources = np.pad(np.arange(kept), (fill_before[-1], fill_after[-1]), mode)
                 x = b(Concat, *_runs(b, x, axis, sources.tolist()), axis=axis)
         if self.mode != "constant":
             return x
-        before, after = ([max(amount, 0) for amount in side] for side in (before, after))
-        return b(Pad, x, before=before, after=after, value=self.value)
+        return b(Pad, x, before=fill_before, after=fill_after, value=self.value)
 
     def evaluate(self, x: Array) -> Array:
         shape = [

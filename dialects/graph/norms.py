@@ -8,7 +8,7 @@ from ..fields import attribute, integer, real, require
 from .activations import EPSILON
 from .builder import Builder
 from .elementwise import Add, Div, Exp, Log, Mul, Sqrt, Sub
-from .movement import along, reshape
+from .movement import Expand, along, reshape
 from .op import Op, check_axis
 from .reductions import AlongAxis, ReduceMax, ReduceMean, ReduceSum
 from .types import Tensor, Value, broadcast_dims, may_equal, tensor
@@ -44,9 +44,11 @@ class Norm(Op):
         require(x.is_float or x.is_encoded, "takes floats")
         return tensor(self.common_element(x, *parameters), x.dims)
 
+    def rms(self, b: Builder, x: Value, axes: Sequence[int]) -> Value:
+        return b(Sqrt, b(Add, b(ReduceMean, b(Mul, x, x), axes=axes), self.epsilon))
+
     def over_rms(self, b: Builder, x: Value, axes: Sequence[int]) -> Value:
-        power = b(ReduceMean, b(Mul, x, x), axes=axes)
-        return b(Div, x, b(Sqrt, b(Add, power, self.epsilon)))
+        return b(Div, x, self.rms(b, x, axes))
 
     def standardized(self, b: Builder, x: Value, axes: Sequence[int]) -> Value:
         return self.over_rms(b, b(Sub, x, b(ReduceMean, x, axes=axes)), axes)
@@ -126,10 +128,17 @@ class GroupNorm(ChannelNorm):
 
     def decompose(self, b: Builder, x: Value, scale: Value, bias: Value) -> Value:
         batch, channels, *image = x.type.dims
-        split = (self.groups, channels // self.groups)
-        y = self.standardized(b, reshape(b, x, (batch, *split, *image)), range(2, x.type.rank + 1))
-        scale, bias = (reshape(b, v, (*split, *[1] * len(image))) for v in (scale, bias))
-        return reshape(b, b(Add, b(Mul, y, scale), bias), x.type.dims)
+        split = (batch, self.groups, channels // self.groups)
+        grouped, axes = reshape(b, x, (*split, *image)), range(2, x.type.rank + 1)
+        mean = b(ReduceMean, grouped, axes=axes)
+        deviation = self.rms(b, b(Sub, grouped, mean), axes)
+        # The statistics are spread over the channels, so that the result needs no reshaping.
+        ones = [1] * len(image)
+        mean, deviation = (
+            reshape(b, b(Expand, v, shape=(*split, *ones)), (batch, channels, *ones))
+            for v in (mean, deviation)
+        )
+        return self.affine(b, b(Div, b(Sub, x, mean), deviation), scale, bias)
 
 
 class TrainingBatchNorm(ChannelNorm):

@@ -1,7 +1,8 @@
-"""Fold constant scales and shifts, batch normalisation among them, into the op before."""
+"""Fold constant scales and shifts, batch normalisation among them, into a neighbour's weights."""
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
@@ -85,6 +86,23 @@ def batchnorm_into_conv(op: g.Op, b: Rewriter) -> Outcome:
     return _into_conv(op, b)
 
 
+@rule("scale-into-next-conv", g.Conv, exactness="rounding", phase="merge")
+def scale_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
+    """`conv(x * s, W) = conv(x, W * s)`, for one `s` per input channel."""
+    (scaled_x, w, *bias), inner = op.inputs, op.x.owner
+    if not isinstance(inner, (g.Mul, g.Div)) or not scaled_x.type.is_float:
+        return None
+    if (x := link_input(inner)) is None:
+        return None
+    if reason := why_shared(scaled_x):
+        return reason
+    outputs, inputs, *kernel = w.type.dims
+    scale = affine_of(inner, b).vectors(1, inputs * op.groups).scale
+    scale = scale.reshape(op.groups, 1, -1, *[1] * len(kernel))
+    w = _scaled_weights(b, w, scale, (op.groups, outputs // op.groups, inputs, *kernel))
+    return b.like(op, x, w, *bias)
+
+
 @rule("affine-into-batchnorm", *LINKS, exactness="rounding")
 def affine_into_batchnorm(op: g.Op, b: Rewriter) -> Outcome:
     """A scale or shift per channel goes into the parameters of a batch, instance or group norm."""
@@ -128,6 +146,8 @@ def affine_into_layernorm(op: g.Op, b: Rewriter) -> Outcome:
     if link.shifts and isinstance(norm, g.RmsNorm):
         return "an RMS norm has no bias"
     shape = x.type.with_dims(x.type.dims[norm.axis :]).shape
+    if reason := b.why_too_big((1 + link.shifts) * math.prod(shape) * x.type.dtype.itemsize, gamma, *beta):
+        return reason
     link = Affine(*(np.broadcast_to(p.reshape(p.shape[norm.axis :]), shape) for p in link))
     if link.scales:
         gamma = scaled(*np.broadcast_arrays(constant(b, gamma), link.scale))

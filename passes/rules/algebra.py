@@ -102,6 +102,13 @@ def reciprocal_to_divide(op: g.Op, b: Rewriter) -> Outcome:
     return None
 
 
+@rule("log-of-softmax", g.Log, exactness="rounding")
+def log_of_softmax(op: g.Op, b: Rewriter) -> Outcome:
+    """`log(softmax(x))` is one op, which also does not underflow."""
+    softmax = private(op.x, g.Softmax)
+    return softmax and b(g.LogSoftmax, softmax.x, axis=softmax.axis)
+
+
 def _link_before(op: g.Op, kinds: tuple[type[g.Op], ...]) -> g.Op | None:
     """The private op of these kinds before `op`, if each of the two has a constant operand."""
     x = link_input(op)

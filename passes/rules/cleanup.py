@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import zlib
+from collections.abc import Hashable, Iterator
 from typing import Any
+
+import numpy as np
 
 from ...dialects import graph as g
 from ..rule import Outcome, Rewriter, is_dead, is_interchangeable, rule
 
-_HEAD = 16
 
 
 @rule("dce", g.Op, quantized=True, phase="start")
@@ -41,17 +43,24 @@ def cse(op: g.Op, b: Rewriter) -> Outcome:
     return twin.results  # pyright: ignore[reportReturnType]
 
 
+def _fingerprints(op: g.Constant) -> Iterator[Hashable]:
+    """Ever more telling keys. Weights are mapped from their file, so each reads more of it."""
+    yield op.array.flat[:16].tobytes()
+    yield hash(op.value)
+    yield zlib.crc32(np.ascontiguousarray(g.compact(op.array)).data)
+
+
 @rule("dedup-constants", g.Constant, quantized=True)
 def dedup_constants(op: g.Constant, b: Rewriter) -> Outcome:
     """Constants with the same type and bits become one."""
-    if (data := b.stored(op.result)) is None:
+    if b.stored(op.result) is None:
         return None
-    # Weights are mapped from their file: read on only if they begin alike.
-    key = op.result.type, op.predicate, data.flat[:_HEAD].tobytes()
-    twin: Any = b.earlier(key, op)
-    if twin is not None and data.size > _HEAD and twin.value != op.value:
-        twin = b.earlier((key, op.value), op)
-    return twin and twin.result
+    key: Hashable = op.result.type, op.predicate
+    for fingerprint in _fingerprints(op):
+        twin: Any = b.earlier(key := (key, fingerprint), op)
+        if twin is None or twin.value == op.value:
+            return twin and twin.result
+    return None
 
 
 def _keeps_order(op: g.Op) -> bool:

@@ -130,7 +130,7 @@ def fold_constants(op: g.Op, b: Rewriter) -> Outcome:
         if (data := b.stored(value)) is None:
             return None
         arrays.append(data)
-    if not op.is_pure or _converts_encoding(op) or not _is_static(op):
+    if not op.is_pure or op.regions or _converts_encoding(op) or not _is_static(op):
         return None
     if type(op) is g.Identity and op.predicate is not None:
         return None
@@ -150,5 +150,5 @@ def _why_too_costly(op: g.Op, b: Rewriter, arrays: Sequence[g.Array]) -> str | N
     if not op.is_elementwise and any(a.size - g.compact(a).size > SPLAT_ELEMENTS for a in arrays):
         return "a large splat would be spelt out"
     types: Any = op.result_types
-    cap = COPY_BYTES if op.is_view else TABLE_BYTES
+    cap = COPY_BYTES if op.is_view or op.sets_element else TABLE_BYTES
     return b.why_too_big(sum(t.nbytes for t in types), *op.inputs, cap=cap)
