@@ -13,6 +13,8 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from .symbolic import FUNCTIONS, Dim, Expr, anonymous, is_anonymous, symbol
 
+MAX_TERMS = 256
+"""Of one product of sizes, which would otherwise grow exponentially with its text."""
 _KEYWORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "nan": math.nan}
 
 
@@ -101,7 +103,10 @@ def parse_expression(parser: AttrParser) -> Any:
 def _parse_product(parser: AttrParser) -> Any:
     product = _parse_factor(parser)
     while parser.parse_optional_punctuation("*"):
-        product = _dim(parser, product) * _dim(parser, _parse_factor(parser))
+        factors = _dim(parser, product), _dim(parser, _parse_factor(parser))
+        if math.prod(len(f.terms) for f in factors if isinstance(f, Expr)) > MAX_TERMS:
+            parser.raise_error(f"the product has more terms than the limit of {MAX_TERMS}")
+        product = factors[0] * factors[1]
     return product
 
 
