@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import sys
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
 from ..fields import attribute, integer, require
 from .builder import Builder
 from .elementwise import Add, Cast
+from .half import convert
 from .op import Op
 from .types import Array, DType, Element, Tensor, Value
-
-_FLOAT32_HOLDS = 2**24
-"""Every integer up to this is a float32, so BLAS sums integers exactly while they stay below."""
 
 
 def accumulator(dtype: DType) -> DType:
@@ -54,23 +56,41 @@ class Contraction(Op):
             y = b(Add, y, bias if bias.type.dtype == wide else b(Cast, bias, element=wide))
         return y if result == wide else b(Cast, y, element=result)
 
-    def arithmetic(self, x: DType, w: DType, terms: int) -> tuple[DType, int]:
-        """The type in which to multiply, and how many terms it can sum exactly at a time."""
-        if x.kind == "f" or max(x.itemsize, w.itemsize) > 2:
-            return self.result.type.dtype, terms
-        largest = _reach(x, self.x_zero) * _reach(w, self.w_zero)
-        if largest <= 2**16:
-            return np.dtype(np.float32), _FLOAT32_HOLDS // largest
-        return np.dtype(np.float64), 2**53 // largest
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        x, w = (value.type.dtype for value in self.inputs)
+        result = dtype = self.result.type.dtype
+        terms = sys.maxsize
+        if x.kind != "f" and max(x.itemsize, w.itemsize) <= 2:
+            largest = _reach(x, self.x_zero) * _reach(w, self.w_zero)
+            dtype = np.dtype(np.float32 if largest <= 2**16 else np.float64)
+            terms = 2 ** (np.finfo(dtype).nmant + 1) // largest
+        return Arithmetic(dtype, terms, result, self.x_zero, self.w_zero)
 
-    def multiply(self, a: Array, b: Array, chunk: int) -> Array:
-        """`a @ b` in the result's type, summing `chunk` terms at a time."""
-        dtype = self.result.type.dtype
+
+class Arithmetic(NamedTuple):
+    """How NumPy computes a primitive. BLAS sums integers exactly while a float holds them."""
+
+    dtype: DType
+    terms: int
+    """How many products `dtype` can sum exactly."""
+    result: DType
+    x_zero: int
+    w_zero: int
+
+    def centred(self, array: Array, zero: int) -> Array:
+        """`array - zero`, ready to multiply."""
+        wide = convert(array, self.dtype)
+        return np.subtract(wide, zero, out=None if wide is array else wide) if zero else wide
+
+    def multiply(self, a: Array, b: Array) -> Array:
+        """`a @ b` in the result's type."""
+        chunk = self.terms
         if a.shape[-1] <= chunk:
-            return np.matmul(a, b).astype(dtype, copy=False)
-        total = np.matmul(a[..., :chunk], b[..., :chunk, :]).astype(dtype)
+            return np.matmul(a, b).astype(self.result, copy=False)
+        total = np.matmul(a[..., :chunk], b[..., :chunk, :]).astype(self.result)
         for k in range(chunk, a.shape[-1], chunk):
-            total += np.matmul(a[..., k : k + chunk], b[..., k : k + chunk, :]).astype(dtype)
+            total += np.matmul(a[..., k : k + chunk], b[..., k : k + chunk, :]).astype(self.result)
         return total
 
 
@@ -78,12 +98,3 @@ def _reach(dtype: DType, zero: int) -> int:
     bits = 8 * dtype.itemsize
     low = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
     return max(abs(low - zero), abs(low + 2**bits - 1 - zero))
-
-
-def centred(array: Array, zero: int, dtype: DType) -> Array:
-    """`array - zero` in `dtype`."""
-    if not zero:
-        return array.astype(dtype, copy=False)
-    wide = array.astype(dtype)
-    wide -= zero
-    return wide

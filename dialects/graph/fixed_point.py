@@ -24,9 +24,14 @@ def round_away(x: Any) -> Array:
     return whole + np.copysign(np.abs(x - whole) >= 0.5, x)
 
 
+def _parts(real: Any) -> tuple[Array, Array]:
+    """A greater factor than this saturates whatever is not zero, as this one does."""
+    return np.frexp(np.asarray(real, np.float64).clip(-ONE, ONE))
+
+
 def narrow_multiplier(real: Any) -> tuple[Array, Array]:
     """The 31-bit multipliers nearest to `real`, and their shifts."""
-    fraction, exponent = np.frexp(np.asarray(real, np.float64))
+    fraction, exponent = _parts(real)
     multiplier = round_away(np.ldexp(fraction, 31))
     carry = multiplier == 2**31
     shift = 31 - exponent - carry
@@ -36,7 +41,7 @@ def narrow_multiplier(real: Any) -> tuple[Array, Array]:
 
 def wide_multiplier(real: Any) -> tuple[Array, Array]:
     """The 53-bit multipliers that are exactly `real`, and their shifts."""
-    fraction, exponent = np.frexp(np.asarray(real, np.float64))
+    fraction, exponent = _parts(real)
     return np.ldexp(fraction, 53).astype(np.int64), np.clip(53 - exponent, 0, 127).astype(np.int8)
 
 

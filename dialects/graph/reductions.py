@@ -134,7 +134,9 @@ class ArgReduce(Reduce):
 
     def infer(self, x: Tensor) -> Tensor:
         require(len(self.axes) == 1, "takes one axis")
-        return tensor(np.int64, self.reduced_dims(x))
+        dims = self.reduced_dims(x)
+        require(x.dims[self.axes[0]] != 0, "cannot search an empty axis")
+        return tensor(np.int64, dims)
 
     def search(self, find: Any, x: Array) -> Array:
         (axis,) = self.axes

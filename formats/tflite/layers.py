@@ -18,6 +18,7 @@ from ...dialects.graph.integer_ops import limits
 from .node import Node, axis_of, converter
 
 _SAME = 0
+_MAX_PADDING = 2**12
 _BINARY = {"ADD": g.Add, "SUB": g.Sub, "MUL": g.Mul}
 _UNARY = {"LOGISTIC": g.Sigmoid, "TANH": g.Tanh, "HARD_SWISH": g.HardSwish}
 _RELUS = {
@@ -40,6 +41,7 @@ def _pads(n: Node, image: Sequence[int], extents: Sequence[int]) -> list[int]:
         return [0] * 4
     axes = zip(image, extents, _strides(n), strict=True)
     totals = [max(extent - 1 - (size - 1) % stride, 0) for size, extent, stride in axes]
+    require(max(totals) <= _MAX_PADDING, f"its padding is above the limit of {_MAX_PADDING}")
     return [total // 2 for total in totals] + [total - total // 2 for total in totals]
 
 

@@ -112,6 +112,7 @@ def _strided_slice(n: Node) -> Value:
             axis = range(sizes[len(windows)])
             first = None if begin_mask >> entry & 1 else begin
             if shrink >> entry & 1:
+                require(-len(axis) <= (first or 0) < len(axis), f"index {first} is out of range")
                 windows.append(axis[first:][:1])
                 continue
             if n.option("Offset"):

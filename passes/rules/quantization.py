@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import graph as g
 from ...dialects.graph import Op, Value
-from ...dialects.graph.integer_forms import keeps_grid
+from ...dialects.graph.integer_forms import keeps_grid, rounds_nothing
 from ...dialects.module import functions
 from ..driver import Driver
 from ..matching import private
@@ -71,14 +71,15 @@ def _formed(b: Rewriter, real: Value, element: Any, is_last: bool) -> Value | st
     if any(x is None for x in operands):
         return f"an operand of {g.layer_name(op)} is not quantised"
     y: Any = b.like(op, *operands, element=element)
-    if y.type.element == element and (is_last or not keeps_grid(y.owner)):
+    is_done = y.type.element == element
+    if is_done and (is_last or not keeps_grid(y.owner)):
         return y
-    # What is left moves data, and needs a conversion of its own afterwards.
-    if not keeps_grid(y.owner) or (isinstance(op, g.Pad) and op.value):
+    if not is_done and not rounds_nothing(y.owner):
         return f"{g.layer_name(op)} cannot change the scale"
+    # What is left moves data, and ONNX then needs another DequantizeLinear after it.
     if reason := why_shared(sources[0].result):
         return reason
-    return y if y.type.element == element else b(g.Rescale, y, element=element)
+    return y if is_done else b(g.Rescale, y, element=element)
 
 
 def _quantized(b: Rewriter, op: Op, position: int) -> Value | None:
@@ -100,6 +101,7 @@ def _quantized(b: Rewriter, op: Op, position: int) -> Value | None:
 def merge_reinterprets(op: Op, b: Rewriter) -> Outcome:
     """Only the last reading of some stored integers counts."""
     if (data := b.stored(op.x)) is not None:
+        b.location = op.x.owner.location  # pyright: ignore[reportAttributeAccessIssue]
         return b.why_too_big(data.nbytes, op.x) or b.constant(data, op.element)
     inner = g.producer(op.x, g.Reinterpret)
     if inner and inner.x.type.data[:2] == op.result.type.data[:2]:
@@ -107,7 +109,7 @@ def merge_reinterprets(op: Op, b: Rewriter) -> Outcome:
     return inner and b.like(op, inner.x)
 
 
-@rule("sink-reinterpret", g.Reshape, g.Transpose, g.Slice, g.MaxPool, phase="quantize")
+@rule("sink-reinterpret", g.Reshape, g.Transpose, g.MaxPool, phase="quantize")
 def sink_reinterpret(op: Op, b: Rewriter) -> Outcome:
     """A view or maximum of stored integers is one of the quantised values, if one scale serves."""
     inner = g.producer(op.x, g.Reinterpret)

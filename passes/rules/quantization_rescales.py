@@ -19,6 +19,8 @@ _ARITHMETIC = (
     g.SparseLengthsWeightedSum,
 )  # fmt: skip
 """Ops whose operands and result may each have their own scale."""
+_FREE = g.Slice, g.Reshape, g.Transpose, g.Concat, g.Reinterpret
+"""Ops that compute nothing, so that a Rescale cannot fuse with them."""
 
 
 @rule("merge-rescales", g.Rescale, exactness="lossy", quantized=True)
@@ -65,7 +67,7 @@ def sink_rescale(op: Op, b: Rewriter) -> Outcome:
         if reason := why_shared(inner.x):
             return reason
         source = inner.x.owner
-        if isinstance(source, Op) and not source.is_view and type(source) is not g.Reinterpret:
+        if isinstance(source, Op) and not isinstance(source, _FREE):
             return f"the Rescale costs nothing after {g.layer_name(source)}"
     return b.like(inner, b.like(op, inner.x))
 

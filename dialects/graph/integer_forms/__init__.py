@@ -41,6 +41,7 @@ _ON_BYTES: dict[type[Op], Callable[..., Value | None]] = {
 _SELECTIONS = Indexed, MaxPool, ReduceMax, ReduceMin, ArgReduce, Ranking, Max, Min, Clamp
 
 
+@np.errstate(all="ignore")
 def integer_form(op: Op, b: Builder, *inputs: Value) -> Value | Sequence[Value]:
     """Build `op` on `inputs`, which have its operands' storage types, as do the results."""
     if isinstance(op, Reinterpret):
@@ -74,6 +75,12 @@ def keeps_grid(op: Op) -> bool:
     first = op.x.type.quantization
     found = [value.type.quantization for value in (*op.inputs, op.result)]
     return bool(first) and first.axis is None and all(q in (None, first) for q in found)
+
+
+def rounds_nothing(op: Op) -> bool:
+    """Whether an op keeps its grid, and brings in no bound or value that may lie off it."""
+    is_exact = not isinstance(op, Clamp) and not (isinstance(op, Pad) and op.value)
+    return is_exact and op.is_quantized and keeps_grid(op)
 
 
 def _on_storage(op: Op, b: Builder, *inputs: Value) -> Sequence[Value]:

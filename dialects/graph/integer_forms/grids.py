@@ -89,8 +89,7 @@ def requantize(b: Builder, op: Op, sums: Value, gain: Any, bias: Any = None) -> 
 def lookup(b: Builder, x: Value, function: Callable[[Array], Array], element: Any) -> Value:
     """Build a function of bytes as a table. It is handed every byte's value, as an int64."""
     codes = np.arange(256, dtype=np.uint8).view(x.type.dtype)
-    with np.errstate(all="ignore"):
-        table = function(codes.astype(np.int64)).astype(element)
+    table = function(codes.astype(np.int64)).astype(element)
     if table.dtype == codes.dtype and np.array_equal(table, codes):
         return x
     return b(Lookup, x, table=table.tobytes(), element=element)

@@ -1,0 +1,232 @@
+"""Quantised ONNX: QuantizeLinear and DequantizeLinear, and the two QLinear products.
+
+ONNX keeps quantised values in plain integers, so a Reinterpret stands wherever they meet.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.fields import Invalid, integer, require
+from ...dialects.graph import Op, Value
+from ...dialects.graph.integer_forms import keeps_grid, rounds_nothing
+from ...dialects.graph.integer_forms.grids import Grid
+from ...dialects.graph.integer_forms.products import bias_scales, has_unit_bias, is_on_bytes
+from .emitter import Emitter, exporter
+from .node import Node, importer, resolve_axis, supported
+from .ops.windows import convolution_attributes
+from .protos import DTYPES
+
+_STORAGE_VIEWS = g.Identity, g.Reshape, g.Transpose, g.Slice, g.Concat, g.Gather
+"""Runtimes have these for every integer type."""
+
+
+def _element(n: Node, first: int, storage: Any, axis: int | None) -> g.Quantized:
+    """The type that a scale, at input `first`, and the zero point after it describe."""
+    scales = n.constant(first)
+    zeros = n.constant(first + 1) if n.has(first + 1) else np.zeros(scales.shape, storage)
+    supported(zeros.dtype == storage and zeros.dtype.kind in "iu", "is not stored in integers")
+    supported(scales.dtype.kind == "f" and scales.dtype.itemsize <= 4, "has a rare type of scale")
+    supported(scales.ndim <= 1 and scales.size == zeros.size, "needs vectors of parameters")
+    supported(scales.size == 1 or axis is not None, "takes one scale here")
+    return g.Quantized.of(storage, scales, zeros, None if scales.size == 1 else axis)
+
+
+def _linear_element(n: Node, storage: Any) -> g.Quantized:
+    supported(not n.get("block_size", integer, 0), "is quantised in blocks")
+    axis, rank = n.get("axis", integer, 1), n.operand(0).type.rank
+    return _element(n, 1, storage, resolve_axis(axis, rank) if n.constant(1).size > 1 else None)
+
+
+def _typed(n: Node, index: int, element: g.Quantized) -> Value:
+    x = n.input(index)
+    inner = g.producer(x, g.Reinterpret)
+    if inner and inner.x.type.element == element:
+        return inner.x
+    return n.b(g.Reinterpret, x, element=element)
+
+
+@importer("QuantizeLinear")
+def _quantize(n: Node) -> Value:
+    n.ignore("saturate")  # it concerns 8-bit floats
+    divides_in = DTYPES.get(n.get("precision", integer, 0), n.constant(1).dtype)
+    supported(n.operand(0).type.dtype == divides_in == np.float32, "does not divide in float32")
+    code = n.get("output_dtype", integer, 0)
+    storage = DTYPES.get(code) if code else n.constant(2).dtype if n.has(2) else np.dtype(np.uint8)
+    supported(storage is not None and storage.itemsize <= 2, "is not stored in 8 or 16 bits")
+    return n.b(g.Reinterpret, n.b(g.Quantize, n.input(0), element=_linear_element(n, storage)))
+
+
+@importer("DequantizeLinear")
+def _dequantize(n: Node) -> Value:
+    storage, dtype = n.operand(0).type.dtype, n.constant(1).dtype
+    code = n.get("output_dtype", integer, 0)
+    supported(not code or DTYPES.get(code) is dtype, "gives another type than its scale's")
+    supported(dtype == np.float32 or storage.itemsize == 1, "rounds its operand to float16")
+    return n.b(g.Dequantize, _typed(n, 0, _linear_element(n, storage)), element=dtype)
+
+
+@importer("QLinearConv", "QLinearMatMul")
+def _linear_product(n: Node) -> Value:
+    x, w, is_conv = n.operand(0).type, n.operand(3).type, n.kind == "QLinearConv"
+    source = _element(n, 1, x.dtype, None)
+    weights = _element(n, 4, w.dtype, 0 if is_conv else w.rank - 1 or None)
+    result = _element(n, 6, n.constant(7).dtype, None)
+    operands = [_typed(n, 0, source), _typed(n, 3, weights)]
+    if n.has(8):
+        units = bias_scales(np.multiply(source.data.scales, weights.data.scales))
+        operands.append(_typed(n, 8, g.Quantized.of(np.int32, units, 0, weights.data.axis)))
+    attrs = convolution_attributes(n, x.dims, w.dims) if is_conv else {}
+    y = n.b(g.Conv if is_conv else g.MatMul, *operands, element=result, **attrs)
+    return n.b(g.Reinterpret, y)
+
+
+def _parameters(e: Emitter, known: g.Tensor, dtype: Any = np.float32) -> list[str]:
+    """The names of a type's scale and zero point. Equal vectors are stored once."""
+    storage, scales, zeros, axis = known.element.data  # pyright: ignore[reportAttributeAccessIssue]
+    names: list[str] = []
+    for label, kind, values in (("scale", dtype, scales), ("zero_point", storage, zeros)):
+        if (key := (label, np.dtype(kind).name, values, axis is None)) not in e.memo:
+            array = np.array(values[0] if axis is None else values, kind)
+            e.memo[key] = e.constant(array, label)
+        names.append(e.memo[key])
+    return names
+
+
+def _write_linear(e: Emitter, kind: str, x: Any, known: g.Tensor, dtype: Any = np.float32) -> str:
+    axis = known.quantization and known.quantization.axis
+    e.require(10, kind)
+    e.require(13 * (axis is not None), "a scale for each channel")
+    e.require(21 * (known.dtype.itemsize == 2), "16-bit quantisation")
+    is_bias = kind == "DequantizeLinear" and known.dtype == np.int32
+    require(known.dtype.itemsize <= 2 or is_bias, f"ONNX has no {kind} for {known.dtype}")
+    return e.node(kind, x, *_parameters(e, known, dtype), axis=axis)
+
+
+def _require_even(op: Op) -> None:
+    require(op.rounding == "even", "rounds as TFLite does, which ONNX cannot express")
+
+
+@exporter(g.Reinterpret, quantized=True)
+def _write_reinterpret(op: Op, e: Emitter) -> Value:
+    return op.x
+
+
+@exporter(g.Quantize, quantized=True)
+def _write_quantize(op: Op, e: Emitter) -> str:
+    _require_even(op)
+    x = op.x if op.x.type.dtype == np.float32 else e.b(g.Cast, op.x, element=np.float32)
+    e.memo["real", op.result] = x
+    return _write_linear(e, "QuantizeLinear", x, op.result.type)
+
+
+@exporter(g.Dequantize, quantized=True)
+def _write_dequantize(op: Op, e: Emitter) -> str:
+    source, dtype = op.x.type, op.result.type.dtype
+    if dtype == np.float16 and e.opset >= 19 and source.dtype.itemsize == 1:
+        scales = np.array(source.element.data.scales)  # pyright: ignore[reportAttributeAccessIssue]
+        with np.errstate(over="ignore"):
+            if np.array_equal(scales.astype(dtype), scales):
+                return _write_linear(e, "DequantizeLinear", op.x, source, dtype)
+    y = _write_linear(e, "DequantizeLinear", op.x, source)
+    return y if dtype == np.float32 else e.cast(y, dtype)
+
+
+@exporter(g.RowwiseCast, g.RowwiseDequantize, quantized=True)
+def _write_rowwise(op: Op, e: Emitter) -> Any:
+    if (stored := e.constants.get(e.name(op.x))) is None:
+        raise Invalid("has a form in ONNX only on a constant")
+    if isinstance(op, g.RowwiseCast):
+        return g.evaluate(op, stored[:1])
+    columns, element = op.result.type.shape[1], op.x.type.element
+    payload, trailer = stored[0][:, :columns], stored[0][:, columns:]
+    parameters = np.ascontiguousarray(trailer).view(element.data).astype(np.float32)  # pyright: ignore[reportAttributeAccessIssue]
+    scaled = e.node("Mul", e.cast(payload, np.float32), parameters[:, :1])
+    return e.node("Add", scaled, parameters[:, 1:])
+
+
+@exporter(g.Conv, g.MatMul, quantized=True)
+def _write_linear_product(op: Any, e: Emitter) -> str | None:
+    """A model that came with QLinear nodes keeps them: each would take five as QDQ."""
+    if not (e.header.has_qlinear and e.opset >= 10 and op.rounding == "even" and is_on_bytes(op)):
+        return None
+    x, w, *bias = op.inputs
+    is_signed = x.type.dtype == np.int8
+    if op.result.type.dtype != x.type.dtype or (is_signed and w.type.dtype != np.int8):
+        return None  # runtimes lack these
+    if (bias and not has_unit_bias(op)) or (w.type.quantization.axis or 0) > 1:
+        return None
+    operands = x, *_parameters(e, x.type), w, *_parameters(e, w.type)
+    operands += (*_parameters(e, op.result.type), *bias)
+    if isinstance(op, g.MatMul):
+        return e.node("QLinearMatMul", *operands)
+    lists = {"strides": op.strides, "dilations": op.dilations, "pads": op.pads}
+    attributes = {key: value or None for key, value in lists.items()}
+    return e.node("QLinearConv", *operands, group=op.groups, **attributes)
+
+
+@exporter(Op, quantized=True)
+def _write_between_conversions(op: Op, e: Emitter) -> Any:
+    """Any other op is the float op between DequantizeLinear and QuantizeLinear."""
+    if keeps_grid(op) and _is_shorter_on_storage(op, e):
+        stored = [e.b(g.Reinterpret, x) if x.type.is_encoded else x for x in op.inputs]
+        return e.b.like(op, *stored, rounding="even")
+    _require_even(op)
+    with _suffixed(e, "dequantize"):
+        reals = [_real(op, e, x) for x in op.inputs]
+    if not isinstance(op, g.Rescale):
+        reals = e.b.many_like(op, *reals)
+    results: list[Any] = []
+    with _suffixed(e, "quantize"):
+        for real, result in zip(reals, op.results, strict=True):
+            element = result.type.element  # pyright: ignore[reportAttributeAccessIssue]
+            e.memo["real", result] = real
+            is_quantized = isinstance(element, g.Quantized)
+            results.append(e.b(g.Quantize, real, element=element) if is_quantized else real)
+    return results
+
+
+def _is_shorter_on_storage(op: Op, e: Emitter) -> bool:
+    if isinstance(op, g.Concat) and op.rounding == "even":
+        # Between conversions, the operands share one QuantizeLinear.
+        own = [_can_round_later(op, e, x) for x in op.inputs if x.has_one_use()]
+        return sum(own) <= 1 + own.count(False)
+    is_pool = isinstance(op, g.MaxPool) and e.opset >= 12 and op.x.type.dtype.itemsize == 1
+    return is_pool or isinstance(op, _STORAGE_VIEWS)
+
+
+def _can_round_later(op: Op, e: Emitter, x: Value) -> bool:
+    """Whether `op` gives the same result from the floats that were quantised to make `x`."""
+    source: Any = x.owner
+    if ("real", x) not in e.memo or not x.has_one_use():
+        return False
+    if isinstance(op, g.Rescale):
+        return rounds_nothing(source) and not isinstance(source, g.Concat)
+    joins = isinstance(op, g.Concat) and isinstance(source, g.Conversion)
+    return (joins or isinstance(op, g.Clamp)) and x.type.element == op.element
+
+
+def _real(op: Op, e: Emitter, x: Value) -> Value:
+    if not x.type.quantization:
+        return x
+    if _can_round_later(op, e, x):
+        return e.memo["real", x]
+    constant = g.producer(x, g.Constant)
+    if constant and constant.is_splat and x.type.quantization.axis is None:
+        # It came as a float, or its DequantizeLinear has folded.
+        real = Grid.of(x.type).real(g.compact(constant.array))
+        return e.b.constant(np.broadcast_to(real, x.type.shape))
+    return e.b(g.Dequantize, x)
+
+
+@contextmanager
+def _suffixed(e: Emitter, suffix: str) -> Generator[None]:
+    """Name nodes after the layer, but leave its own name to the node that computes."""
+    layer, e.layer = e.layer, e.layer and f"{e.layer}_{suffix}"
+    yield
+    e.layer = layer
