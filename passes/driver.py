@@ -95,6 +95,7 @@ class Driver:
         self.rewriter, self.rewiring = Rewriter(options), Rewiring()
         self.pending: dict[Operation, _Index] = {}
         self.index = _Index(())
+        self.remarks: dict[tuple[str, Op], str | None] = {}
         self.rewrites = 0
         sizes = list(map(stored_bytes, block.ops))
         self.most_rewrites = REWRITES_PER_OP * (len(sizes) + 10)
@@ -112,7 +113,15 @@ class Driver:
         changed = bool(rules) and self._sweep(_Index(rules))
         while changed:
             changed = self._sweep(self.index)
+        self._report()
         return self.rewrites != start
+
+    def _report(self) -> None:
+        """Pass on the remarks, but for misses on ops that another rule then replaced."""
+        for (id, op), reason in self.remarks.items():
+            if self.options.remark and (reason is None or op.parent is not None):
+                self.options.remark(id, op, reason)
+        self.remarks.clear()
 
     def _allowed(self, rules: Iterable[Rule]) -> list[Rule]:
         lossy, disabled = self.options.lossy, self.options.disabled
@@ -149,7 +158,7 @@ class Driver:
         b, options = self.rewriter, self.options
         created, replaced, b.created, b.replaced = b.created, b.replaced, [], []
         if options.remark and outcome is not None:
-            options.remark(rule.id, op, outcome if isinstance(outcome, str) else None)
+            self.remarks[rule.id, op] = outcome if isinstance(outcome, str) else None
         if outcome is None or isinstance(outcome, str):
             for new in reversed(created):
                 erase(new)

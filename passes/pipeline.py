@@ -11,7 +11,7 @@ from typing import get_args
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.module import functions
-from ..errors import unknown
+from ..errors import NpucError, unknown
 from . import constants, splitting  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from . import rules as _families
 from .driver import Driver
@@ -61,6 +61,8 @@ def _listed(text: str) -> frozenset[str]:
 
 
 def _enter_pass(name: str, description: str | None, family: str | None) -> None:
+    """Enter a pass for one family, or for all. A family with only on-request rules runs those."""
+
     def run(
         module: ModuleOp,
         options: Options,
@@ -89,6 +91,8 @@ def apply_rules(
     module: ModuleOp, options: Options, *, ids: str = "", training: bool = False
 ) -> bool:
     """Run only the rules named in `ids`, wherever they are valid, even those that are lossy."""
+    if not _listed(ids):
+        raise NpucError("--apply-rules needs the rules' names, as in --apply-rules=ids=cse,dce")
     options = replace(options, lossy=True, eager=True, training=training or options.training)
     return apply(module, rules_named(_listed(ids)), options)
 

@@ -72,6 +72,7 @@ class Options:
     eager: bool = False
     """Whether a rule that only moves an op does so even where nothing is gained."""
     disabled: frozenset[str] = frozenset()
+    """The ids of rules, or the names of families, that must not run."""
     remark: Callable[[str, Op, str | None], None] | None = None
     """Told the rule's id, the root, and None if the rule fires or else why it declined."""
     after_rewrite: Callable[[Rule, str], None] | None = None

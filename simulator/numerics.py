@@ -126,7 +126,8 @@ class Verdict(NamedTuple):
     worst: Difference
 
     def __str__(self) -> str:
-        outcome = self.worst.description if self.worst.share else "the outputs are equal"
+        outcome = f"the outputs agree to {self.worst.share:.2g} of their largest value"
+        outcome = outcome if self.worst.share else "the outputs are equal"
         return f"verified on seeded inputs after {self.rewrites} rewrite(s): {outcome}"
 
 

@@ -34,6 +34,7 @@ OPS: dict[str, type[Op]] = {}
 
 MANY = 2**31
 _PREDICATED = "predicated"
+_NOWHERE = NoneAttr()
 
 
 class Op(FieldOp):
@@ -99,7 +100,10 @@ class Op(FieldOp):
         return ()
 
     def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
-        """Give the function that computes `box` of the result from those boxes of the operands."""
+        """Give the function that computes `box` of the result from those boxes of the operands.
+
+        An elementwise op is given no boxes.
+        """
         return self.evaluate
 
     def work(self) -> int:
@@ -207,7 +211,7 @@ class Op(FieldOp):
 
     @property
     def is_quantized(self) -> bool:
-        for value in (*self.inputs, *self.results):  # noqa: SIM110  # `any` is twice as slow
+        for value in (*self.inputs, *self.results):  # `any` is twice as slow
             if getattr(value.type, "is_encoded", False):
                 return True
         return False
@@ -270,7 +274,9 @@ def producer(value: SSAValue[Any], kind: type[OpT]) -> OpT | None:
 
 def named(layer: str) -> NameLoc:
     """The location that carries a layer's name in the user's model."""
-    return NameLoc(StringAttr(layer), NoneAttr())
+    location = object.__new__(NameLoc)  # xDSL's checks would take a tenth of an import
+    vars(location).update(desc=StringAttr(layer), location=_NOWHERE)
+    return location
 
 
 def layer_name(op: Operation) -> str:

@@ -146,7 +146,9 @@ def affine_into_layernorm(op: g.Op, b: Rewriter) -> Outcome:
     if link.shifts and isinstance(norm, g.RmsNorm):
         return "an RMS norm has no bias"
     shape = x.type.with_dims(x.type.dims[norm.axis :]).shape
-    if reason := b.why_too_big((1 + link.shifts) * math.prod(shape) * x.type.dtype.itemsize, gamma, *beta):
+    if reason := b.why_too_big(
+        (1 + link.shifts) * math.prod(shape) * x.type.dtype.itemsize, gamma, *beta
+    ):
         return reason
     link = Affine(*(np.broadcast_to(p.reshape(p.shape[norm.axis :]), shape) for p in link))
     if link.scales:

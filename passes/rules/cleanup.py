@@ -12,7 +12,6 @@ from ...dialects import graph as g
 from ..rule import Outcome, Rewriter, is_dead, is_interchangeable, rule
 
 
-
 @rule("dce", g.Op, quantized=True, phase="start")
 def dce(op: g.Op, b: Rewriter) -> Outcome:
     """An op whose results nobody reads goes, with all that only it read. Every pass starts so."""

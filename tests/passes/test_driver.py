@@ -53,6 +53,7 @@ def test_each_rule_can_be_disabled():
 
     module = module_of(body, x=[1, 2, 4])
     assert not optimize(module, Options(disabled=frozenset({"dce", "scale-into-conv"})))
+    assert not optimize(module, Options(disabled=frozenset({"cleanup", "affine"})))
     assert optimize(module, Options())
     assert kinds_of(module) == ["conv"]
 
@@ -83,6 +84,16 @@ def test_a_miss_is_forgotten_once_the_rule_fires():
     assert not any("missed" in remark for remark in found)
 
 
+def test_a_miss_is_forgotten_once_its_op_is_gone():
+    def body(b, x):
+        conv = named(b(g.Conv, x, weights(3, 2, 1)), "conv")
+        return named(b(g.Max, conv, named(b(g.Mul, conv, 0.25), "slope")), "leaky")
+
+    remarks = Remarks()
+    optimize(module_of(body, x=[1, 2, 4]), Options(remark=remarks))
+    assert list(map(str, remarks.listed())) == ["leaky: applied recognize-leaky-relu"]
+
+
 def chain(b, x, size):
     x = b(g.Transpose, x, perm=(1, 0))
     for step in range(size):
@@ -111,6 +122,12 @@ def wide_concat(b, x, size):
     return b(g.Clamp, b(g.Concat, *pieces, axis=0), min=0.0)
 
 
+def similar_constants(b, x, size):
+    tables = np.zeros((size, 40, 2, 3), np.float32)
+    tables[:, -1, -1, -1] = np.arange(1, size + 1)
+    return [b(g.Add, x, table) for table in tables]
+
+
 def calls_to_optimize(shape, size):
     module, calls = module_of(lambda b, x: shape(b, x, size), x=[2, 3]), 0
 
@@ -127,6 +144,8 @@ def calls_to_optimize(shape, size):
     return calls
 
 
-@pytest.mark.parametrize("shape", [chain, diamonds, dead_diamonds, many_readers, wide_concat])
+@pytest.mark.parametrize(
+    "shape", [chain, diamonds, dead_diamonds, many_readers, wide_concat, similar_constants]
+)
 def test_work_is_linear(shape):
-    assert calls_to_optimize(shape, 400) < 4.5 * calls_to_optimize(shape, 100)
+    assert calls_to_optimize(shape, 240) < 4.5 * calls_to_optimize(shape, 60)

@@ -148,6 +148,49 @@ func.func @integer_conv(%x: tensor<1x1x4xi32>) -> tensor<1x1x4xi32> {
 
 // -----
 
+func.func @scale_before_padded_conv(%x: tensor<?x4x3xf32, #graph.axes<dims = [batch]>>) -> tensor<?x6x4xf32, #graph.axes<dims = [batch]>> {
+  %0 = graph.constant [[1.0], [2.0], [4.0], [8.0]] : tensor<4x1xf32>
+  %d = graph.div %x, %0 : tensor<?x4x3xf32, #graph.axes<dims = [batch]>>
+  %1 = graph.constant [[[-1.2, -0.3], [1.3, 1.1]], [[0.6, 1.3], [1.7, 0.2]], [[1.3, 1.1], [1.3, 0.2]], [[-0.7, 0.6], [1.1, 1.3]], [[-1.2, 1.7], [1.1, -1.2]], [[-1.2, 1.7], [-0.3, 1.1]]] : tensor<6x2x2xf32>
+  %2 = graph.constant [-0.7, 1.7, 0.6, -0.7, 2.1, -1.5] : tensor<6xf32>
+  %y = graph.conv %d, %1, %2 {pads = [1, 1], groups = 2} : tensor<?x6x4xf32, #graph.axes<dims = [batch]>>
+  return %y : tensor<?x6x4xf32, #graph.axes<dims = [batch]>>
+}
+// CHECK-LABEL: @scale_before_padded_conv(
+// CHECK: %y = graph.conv %x, %{{.*}}, %{{.*}} {pads = [1, 1], groups = 2} :
+// CHECK-NEXT: return %y :
+
+// -----
+
+func.func @shift_before_conv(%x: tensor<1x2x3xf32>) -> tensor<1x2x4xf32> {
+  %0 = graph.constant [[1.7], [1.3]] : tensor<2x1xf32>
+  %a = graph.add %x, %0 : tensor<1x2x3xf32>
+  %1 = graph.constant [[[1.1, 0.6], [1.1, -1.2]], [[0.2, 2.1], [-1.2, 0.2]]] : tensor<2x2x2xf32>
+  %y = graph.conv %a, %1 {pads = [1, 1]} : tensor<1x2x4xf32>
+  return %y : tensor<1x2x4xf32>
+}
+// CHECK-LABEL: @shift_before_conv(
+// CHECK: %a = graph.add %x, %{{.*}} :
+// CHECK: %y = graph.conv %a, %{{.*}} {pads = [1, 1]} :
+// CHECK-NEXT: return %y :
+
+// -----
+
+func.func @shared_scale_before_conv(%x: tensor<1x2x3xf32>) -> (tensor<1x2x3xf32>, tensor<1x2x2xf32>) {
+  %0 = graph.constant 2.0 : tensor<f32>
+  %p = graph.mul %x, %0 : tensor<1x2x3xf32>
+  %1 = graph.constant [[[1.3, -0.7], [0.6, 0.6]], [[1.3, 0.2], [1.7, 0.6]]] : tensor<2x2x2xf32>
+  %y = graph.conv %p, %1 : tensor<1x2x2xf32>
+  return %p, %y : tensor<1x2x3xf32>, tensor<1x2x2xf32>
+}
+// CHECK-LABEL: @shared_scale_before_conv(
+// CHECK: %p = graph.mul %x, %{{.*}} :
+// CHECK: %y = graph.conv %p, %{{.*}} :
+// CHECK-NEXT: return %p, %y :
+// REMARK: y: missed scale-into-next-conv: p is also a graph output
+
+// -----
+
 // Upstream: glow FoldConvTransposeAddIntoBiasAddRHS FoldConvTransposeAddIntoBiasAddLHS
 func.func @shift_by_contents(%x: tensor<1x2x1xf32>, %w: tensor<2x2x2xf32>) -> tensor<1x2x2xf32> {
   %0 = graph.constant [1.0, 2.0] : tensor<2xf32>
@@ -396,9 +439,6 @@ func.func @chain_after_run_time_conv(%x: tensor<?x2x4x4xf32, #graph.axes<dims = 
 // CHECK-NEXT: %c = graph.conv %x, %w, %bias :
 // CHECK: %y = graph.batch_norm %c, %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}} {epsilon = 0.0} :
 // CHECK-NEXT: return %y :
-// REMARK: s: missed shift-into-conv: the bias is not constant
-// REMARK: p: missed batchnorm-into-conv: the bias is not constant
-// REMARK: a: missed batchnorm-into-conv: the bias is not constant
 // REMARK: y: missed batchnorm-into-conv: the bias is not constant
 
 // -----
