@@ -102,9 +102,9 @@ def reciprocal_to_divide(op: g.Op, b: Rewriter) -> Outcome:
     return None
 
 
-@rule("log-of-softmax", g.Log, exactness="rounding")
+@rule("log-of-softmax", g.Log, exactness="lossy")
 def log_of_softmax(op: g.Op, b: Rewriter) -> Outcome:
-    """`log(softmax(x))` is one op, which also does not underflow."""
+    """`log(softmax(x))` is one op, which gives a finite number where the two gave `-inf`."""
     softmax = private(op.x, g.Softmax)
     return softmax and b(g.LogSoftmax, softmax.x, axis=softmax.axis)
 

@@ -189,21 +189,6 @@ func.func @other_reciprocals(%x: tensor<3xf32>, %z: tensor<3xf32>, %i: tensor<3x
 
 // -----
 
-func.func @log_softmax(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>) {
-  %s = graph.softmax %x {axis = 0} : tensor<2x3xf32>
-  %y = graph.log %s : tensor<2x3xf32>
-  %shared = graph.softmax %x {axis = 1} : tensor<2x3xf32>
-  %z = graph.log %shared : tensor<2x3xf32>
-  return %y, %shared, %z : tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>
-}
-// CHECK-LABEL: @log_softmax(
-// CHECK-NEXT: %y = graph.log_softmax %x {axis = 0} :
-// CHECK-NEXT: %shared = graph.softmax %x {axis = 1} :
-// CHECK-NEXT: %z = graph.log %shared :
-// CHECK-NEXT: return %y, %shared, %z :
-
-// -----
-
 func.func @scales_merge(%x: tensor<?x2xf32, #graph.axes<dims = [batch]>>) -> tensor<?x2xf32, #graph.axes<dims = [batch]>> {
   %0 = graph.constant [3.0, 5.0] : tensor<2xf32>
   %a = graph.mul %x, %0 : tensor<?x2xf32, #graph.axes<dims = [batch]>>

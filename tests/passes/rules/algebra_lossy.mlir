@@ -30,6 +30,21 @@ func.func @nested_products(%x: tensor<2x3xf32>, %z: tensor<2x3xf32>) -> tensor<2
 
 // -----
 
+func.func @log_softmax(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>) {
+  %s = graph.softmax %x {axis = 0} : tensor<2x3xf32>
+  %y = graph.log %s : tensor<2x3xf32>
+  %shared = graph.softmax %x {axis = 1} : tensor<2x3xf32>
+  %z = graph.log %shared : tensor<2x3xf32>
+  return %y, %shared, %z : tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>
+}
+// CHECK-LABEL: @log_softmax(
+// CHECK-NEXT: %y = graph.log_softmax %x {axis = 0} :
+// CHECK-NEXT: %shared = graph.softmax %x {axis = 1} :
+// CHECK-NEXT: %z = graph.log %shared :
+// CHECK-NEXT: return %y, %shared, %z :
+
+// -----
+
 func.func @division_by_zero_stays(%x: tensor<3xf32>) -> tensor<3xf32> {
   %0 = graph.constant 0.0 : tensor<f32>
   %y = graph.div %x, %0 : tensor<3xf32>
