@@ -65,7 +65,8 @@ def _write_attention(op: g.Attention, e: Emitter) -> Any:
 def _has_op(op: g.Attention, e: Emitter) -> bool:
     """ONNX only adds masks, so a score that one selects must be low enough to absorb any other."""
     selects = any(not mask.type.is_float for mask in op.inputs[3:])
-    return e.opset >= SINCE and (not selects or op.fill <= ABSORBING)
+    keeps_scale = op.element != np.float64 or float(np.float32(op.scale)) == op.scale
+    return e.opset >= SINCE and keeps_scale and (not selects or op.fill <= ABSORBING)
 
 
 def _expanded(op: g.Attention, e: Emitter) -> Value | None:

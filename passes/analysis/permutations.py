@@ -124,19 +124,17 @@ class Sinking:
         self.growth = 0
 
     def pays(self, op: Op) -> bool:
-        """Whether sinking below `op` adds no op, or opens the way to removing more."""
+        """Whether sinking below `op` adds no op, at once or a few ops further on."""
         if not all(map(self._is_at_hand, laid_out(op))):
             # The Transposes that this adds could sink straight back, so the gain must be at once.
             self._move(op)
             return self.growth < 0
         self._move(op)
-        if self.growth <= 0:
-            return True
-        while self.candidates and self.growth >= 0 and len(self.moved) < LOOKAHEAD:
+        while self.candidates and self.growth > 0 and len(self.moved) < LOOKAHEAD:
             other: Any = self.candidates.popleft()
             if self._can_move(other):
                 self._move(other)
-        return self.growth < 0
+        return self.growth <= 0
 
     def _is_transposed(self, value: Value) -> bool:
         op = source(self.b, value)

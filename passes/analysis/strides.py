@@ -111,7 +111,8 @@ def shortest(source: Dims, runs: Sequence[Run], result: Dims) -> Plan | None:
         return None
     plans: list[Plan] = []
     if owners := _owners(runs, range(len(runs)), result):
-        axes = sorted(range(len(result)), key=lambda axis: order.index(owners[axis]))
+        places = [order.index(owner) for owner in owners]
+        axes = sorted(range(len(result)), key=places.__getitem__)
         axes = _units_as_in(source, axes, result)
         plans.append(Plan(tuple(result[axis] for axis in axes), g.inverse(axes)))
     if owners := _owners(runs, order, source):

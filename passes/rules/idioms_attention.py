@@ -238,7 +238,7 @@ def attention_scale_into_weights(op: g.Attention, b: Rewriter) -> Outcome:
     factors = np.ones(layer.weights.shape[1], layer.weights.dtype)
     factors[slice(*columns)] = op.scale
     bias = None if layer.bias is None else b.array(layer.bias)
-    b.before, b.location = layer.product, layer.product.location
+    b.before, b.location = g.producer(layer.y, Op), layer.product.location
     scaled = b(g.MatMul, layer.product.x, layer.weights * factors)
     b.replace(layer.y, scaled if bias is None else b(g.Add, scaled, bias * factors))
     b.before = op

@@ -38,7 +38,7 @@ def recognize_softmax(op: Op, b: Rewriter) -> Outcome:
     if not few_readers(op.x, 2):
         return f"{g.layer_name(powers)} has other readers"
     x = _centred(powers.x, g.ReduceMax, total.axes)
-    return b(g.Softmax, x, axis=total.axes[0]) if x else "the maximum is not subtracted first"
+    return b(g.Softmax, x, axis=min(total.axes)) if x else "the maximum is not subtracted first"
 
 
 def _under_root(b: Rewriter, op: Op) -> tuple[Value, Value] | None:
@@ -96,7 +96,7 @@ def parameters_into_norm(op: Op, b: Rewriter) -> Outcome:
         norm = private(y, TrailingNorm)
         if not norm or len(norm.inputs) > 2 or parameter.type.dims != y.type.dims[norm.axis :]:
             continue
-        if type(op) is g.Mul and b.uniform(norm.inputs[1]) == 1:
+        if type(op) is g.Mul and b.uniform(norm.inputs[-1]) == 1:
             return b.like(norm, norm.x, parameter)
         if type(op) is g.Add and isinstance(norm, g.LayerNorm):
             return b.like(norm, *norm.inputs, parameter)

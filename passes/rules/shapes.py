@@ -36,7 +36,9 @@ def shorten_views(op: Op, b: Rewriter) -> Outcome:
         x = chain[0].x
         runs = trace(x.type.dims, chain)
         plan = None if runs is None else shortest(x.type.dims, runs, result)
-        if plan and plan.length(x.type.dims, result) < len(chain) and len(plan.dims) <= highest:
+        # Of two chains as long as each other, that which moves the data once is the better.
+        longest = len(chain) - (sum(isinstance(view, g.Transpose) for view in chain) < 2)
+        if plan and plan.length(x.type.dims, result) <= longest and len(plan.dims) <= highest:
             return g.reshape(b, g.transpose(b, g.reshape(b, x, plan.dims), plan.perm), result)
         del chain[0]
     return None

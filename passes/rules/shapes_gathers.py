@@ -117,3 +117,25 @@ def unbind_to_slices(op: g.Transpose, b: Rewriter) -> Outcome:
     for _, index, result in picks:
         b.replace(result, g.slice_axis(b, whole, perm.index(outer), index * size, size))
     return op.result
+
+
+@rule("flatten-gather-nd", g.GatherND)
+def flatten_gather_nd(op: g.GatherND, b: Rewriter) -> Outcome:
+    """x[:, i, j] = flatten(x)[:, i * n + j], without the Transpose that brings i and j first."""
+    front, indices = private(op.x, g.Transpose), b.array(op.inputs[1])
+    if not front or indices is None or op.batch_dims:
+        return None
+    depth, first, dims = indices.shape[-1], front.perm[0], front.x.type.dims
+    picked, others = front.perm[:depth], front.perm[depth:]
+    if picked != tuple(range(first, first + depth)) or list(others) != sorted(others):
+        return None
+    sizes = front.x.type.with_dims(dims[first : first + depth]).shape
+    if not ((indices >= np.negative(sizes)) & (indices < sizes)).all() or 0 in sizes:
+        return None
+    flat = np.ravel_multi_index(tuple(np.moveaxis(indices, -1, 0)), sizes, mode="wrap")
+    x = g.reshape(b, front.x, (*dims[:first], product(sizes), *dims[first + depth :]))
+    y = b(g.Gather, x, np.asarray(flat, np.int64), axis=first)
+    end = first + indices.ndim - 1
+    perm = (*range(first, end), *range(first), *range(end, y.type.rank))
+    back = only_reader(op.result, g.Transpose)
+    return g.transpose(b, y, perm) if back and back.perm == g.inverse(perm) else None

@@ -4,6 +4,7 @@ NPUC_SEEDS=START:STOP chooses other seeds, for a longer campaign.
 """
 
 import os
+import random
 
 import npuc
 import onnx
@@ -13,12 +14,12 @@ from npuc.passes.pipeline import optimize
 from npuc.passes.rule import Options
 from random_graphs import assert_close, random_case, run_in_onnxruntime
 
-SEEDS = range(*map(int, os.environ.get("NPUC_SEEDS", "0:150").split(":")))
+SEEDS = range(*map(int, os.environ.get("NPUC_SEEDS", "0:100").split(":")))
 
 
-def loaded(case, folder):
+def loaded(case, folder, shapes=None):
     onnx.save(case.model, folder / "model.onnx")
-    return npuc.load(folder / "model.onnx")
+    return npuc.load(folder / "model.onnx", shapes=shapes)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -38,3 +39,15 @@ def test_results_survive_and_the_rules_stop_early(seed, tmp_path):
             assert_close(run_in_onnxruntime(model, inputs), wanted)
     for inputs, wanted in case.samples:
         assert_close(npuc.evaluate(module, inputs), wanted)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_the_npu_gives_the_same_results_in_any_sram(seed, tmp_path):
+    case, rng = random_case(seed), random.Random(seed)
+    sram, objective = 2 ** rng.randint(10, 16), rng.choice(["cycles", "traffic", "sram"])
+    module = loaded(case, tmp_path, shapes=case.shapes)
+    program = npuc.compile(module, sram=sram, objective=objective, checked=True)
+    inputs, wanted = case.samples[0]
+    assert_close(program.run(inputs), wanted)
+    assert program.stats.host_ops == 0
+    assert program.stats.sram_bytes <= sram

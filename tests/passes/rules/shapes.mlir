@@ -612,3 +612,89 @@ func.func @keep_slices_reshaped_differently(%x: tensor<2x12xf32>) -> (tensor<2x3
 // CHECK-NEXT: %[[C:.*]] = graph.slice %x {starts = [0, 6], sizes = [2, 6]}
 // CHECK-NEXT: %[[D:.*]] = graph.reshape %[[C]] {shape = [2, 2, 3]}
 // CHECK-NEXT: func.return %[[B]], %[[D]]
+
+// -----
+
+func.func @patch_merging(%x: tensor<?x4x4x2xf32, #graph.axes<dims = [n]>>) -> tensor<?x2x2x8xf32, #graph.axes<dims = [n]>> {
+  %0 = graph.slice %x {starts = [0, 0, 0, 0], sizes = [n, 2, 2, 2], steps = [1, 2, 2, 1]} : tensor<?x2x2x2xf32, #graph.axes<dims = [n]>>
+  %1 = graph.slice %x {starts = [0, 1, 0, 0], sizes = [n, 2, 2, 2], steps = [1, 2, 2, 1]} : tensor<?x2x2x2xf32, #graph.axes<dims = [n]>>
+  %2 = graph.slice %x {starts = [0, 0, 1, 0], sizes = [n, 2, 2, 2], steps = [1, 2, 2, 1]} : tensor<?x2x2x2xf32, #graph.axes<dims = [n]>>
+  %3 = graph.slice %x {starts = [0, 1, 1, 0], sizes = [n, 2, 2, 2], steps = [1, 2, 2, 1]} : tensor<?x2x2x2xf32, #graph.axes<dims = [n]>>
+  %y = graph.concat %0, %1, %2, %3 {axis = 3} : tensor<?x2x2x8xf32, #graph.axes<dims = [n]>>
+  func.return %y : tensor<?x2x2x8xf32, #graph.axes<dims = [n]>>
+}
+// CHECK-LABEL: @patch_merging(
+// CHECK-NEXT: %[[A:.*]] = graph.reshape %x {shape = [n, 2, 2, 2, 2, 2]}
+// CHECK-NEXT: %[[B:.*]] = graph.transpose %[[A]] {perm = [0, 1, 3, 4, 2, 5]}
+// CHECK-NEXT: %[[C:.*]] = graph.reshape %[[B]] {shape = [n, 2, 2, 8]}
+// CHECK-NEXT: func.return %[[C]]
+
+// -----
+
+func.func @keep_patches_in_another_order(%x: tensor<4x4xf32>) -> tensor<2x8xf32> {
+  %0 = graph.slice %x {starts = [0, 0], sizes = [2, 2], steps = [2, 2]} : tensor<2x2xf32>
+  %1 = graph.slice %x {starts = [1, 0], sizes = [2, 2], steps = [2, 2]} : tensor<2x2xf32>
+  %2 = graph.slice %x {starts = [1, 1], sizes = [2, 2], steps = [2, 2]} : tensor<2x2xf32>
+  %3 = graph.slice %x {starts = [0, 1], sizes = [2, 2], steps = [2, 2]} : tensor<2x2xf32>
+  %y = graph.concat %0, %1, %2, %3 {axis = 1} : tensor<2x8xf32>
+  func.return %y : tensor<2x8xf32>
+}
+// CHECK-LABEL: @keep_patches_in_another_order(
+// CHECK-NEXT: %[[A:.*]] = graph.slice %x {starts = [0, 0], sizes = [2, 2], steps = [2, 2]}
+// CHECK-NEXT: %[[B:.*]] = graph.slice %x {starts = [1, 0], sizes = [2, 2], steps = [2, 2]}
+// CHECK-NEXT: %[[C:.*]] = graph.slice %x {starts = [1, 1], sizes = [2, 2], steps = [2, 2]}
+// CHECK-NEXT: %[[D:.*]] = graph.slice %x {starts = [0, 1], sizes = [2, 2], steps = [2, 2]}
+// CHECK-NEXT: %[[E:.*]] = graph.concat %[[A]], %[[B]], %[[C]], %[[D]] {axis = 1}
+// CHECK-NEXT: func.return %[[E]]
+
+// -----
+
+func.func @rotary_signs(%x: tensor<3x2xf32>, %z: tensor<3x2xf32>, %sine: tensor<4xf32>) -> (tensor<3x4xf32>, tensor<4xf32>) {
+  %0 = graph.neg %z : tensor<3x2xf32>
+  %turned = graph.concat %0, %x {axis = 1} : tensor<3x4xf32>
+  %y = graph.mul %turned, %sine : tensor<3x4xf32>
+  func.return %y, %sine : tensor<3x4xf32>, tensor<4xf32>
+}
+// CHECK-LABEL: @rotary_signs(
+// CHECK-NEXT: %[[A:.*]] = graph.constant [-1.0, -1.0, 1.0, 1.0]
+// CHECK-NEXT: %[[B:.*]] = graph.mul %sine, %[[A]]
+// CHECK-NEXT: %[[C:.*]] = graph.concat %z, %x {axis = 1}
+// CHECK-NEXT: %[[D:.*]] = graph.mul %[[C]], %[[B]]
+// CHECK-NEXT: func.return %[[D]], %sine
+
+// -----
+
+func.func @keep_negation_with_a_factor_of_its_own(%x: tensor<3x2xf32>, %z: tensor<3x2xf32>, %sine: tensor<4xf32>) -> tensor<3x4xf32> {
+  %0 = graph.neg %z : tensor<3x2xf32>
+  %turned = graph.concat %0, %x {axis = 1} : tensor<3x4xf32>
+  %y = graph.mul %turned, %sine : tensor<3x4xf32>
+  func.return %y : tensor<3x4xf32>
+}
+// CHECK-LABEL: @keep_negation_with_a_factor_of_its_own(
+// CHECK-NEXT: %[[A:.*]] = graph.neg %z
+// CHECK-NEXT: %[[B:.*]] = graph.concat %[[A]], %x {axis = 1}
+// CHECK-NEXT: %[[C:.*]] = graph.mul %[[B]], %sine
+// CHECK-NEXT: func.return %[[C]]
+
+// -----
+
+func.func @flatten_after_mean(%x: tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>) -> tensor<?x3xf32, #graph.axes<dims = [n]>> {
+  %m = graph.reduce_mean %x {axes = [2, 3]} : tensor<?x3x1x1xf32, #graph.axes<dims = [n]>>
+  %y = graph.reshape %m {shape = [n, 3]} : tensor<?x3xf32, #graph.axes<dims = [n]>>
+  func.return %y : tensor<?x3xf32, #graph.axes<dims = [n]>>
+}
+// CHECK-LABEL: @flatten_after_mean(
+// CHECK-NEXT: %[[A:.*]] = graph.reduce_mean %x {axes = [2, 3], keepdims = false}
+// CHECK-NEXT: func.return %[[A]]
+
+// -----
+
+func.func @keep_other_reshape_after_mean(%x: tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>) -> tensor<?x3x1xf32, #graph.axes<dims = [n]>> {
+  %m = graph.reduce_mean %x {axes = [2, 3]} : tensor<?x3x1x1xf32, #graph.axes<dims = [n]>>
+  %y = graph.reshape %m {shape = [n, 3, 1]} : tensor<?x3x1xf32, #graph.axes<dims = [n]>>
+  func.return %y : tensor<?x3x1xf32, #graph.axes<dims = [n]>>
+}
+// CHECK-LABEL: @keep_other_reshape_after_mean(
+// CHECK-NEXT: %[[A:.*]] = graph.reduce_mean %x {axes = [2, 3]}
+// CHECK-NEXT: %[[B:.*]] = graph.reshape %[[A]] {shape = [n, 3, 1]}
+// CHECK-NEXT: func.return %[[B]]
