@@ -18,6 +18,7 @@ from xdsl.traits import NoTerminator
 from .body import Body
 from .fields import (
     FieldOp,
+    Invalid,
     attribute,
     dim,
     flag,
@@ -33,15 +34,24 @@ from .fields import (
 )
 from .graph import Box, Op, Tensor, Value
 from .graph.structure import parse_body, print_body, verify_body
-from .symbolic import Dim, symbols
+from .symbolic import Dim, Expr, symbols
 from .syntax import parse_expression, print_value
 
 ALIGNMENT = 16
 """Every buffer starts at a multiple of this many bytes."""
+LARGEST_NUMBER = 2**48
+"""Of an index, a stride or an address, so that the simulator's 64-bit arithmetic holds it."""
 
 
 def aligned(nbytes: Any) -> Any:
     return (nbytes + (ALIGNMENT - 1)) // ALIGNMENT * ALIGNMENT
+
+
+def _magnitude(value: Any) -> int:
+    parts = tuple(value.terms.values()) if isinstance(value, Expr) else value
+    if isinstance(parts, tuple):
+        return max(map(_magnitude, parts), default=0)
+    return abs(value) if isinstance(value, int) else 0
 
 
 def _range(pair: Any) -> tuple[Dim, Dim]:
@@ -67,6 +77,14 @@ def parse_box(parser: Parser) -> Box:
 
 class LoopOp(FieldOp):
     """The base of both lower dialects."""
+
+    @classmethod
+    def convert(cls, values: dict[str, Any]) -> dict[str, Any]:
+        properties = super().convert(values)
+        for key, value in properties.items():
+            if key != "fill" and _magnitude(value.data) > LARGEST_NUMBER:
+                raise Invalid(f"attribute '{key}' is above the limit of {LARGEST_NUMBER}")
+        return properties
 
     @classmethod
     def make(

@@ -66,6 +66,14 @@ func.func @f() {
 
 // -----
 
+func.func @f() {
+  // expected-error @+1 {{more terms than the limit of 256}}
+  %r = graph.range {count = floordiv(a + 1, 1) * floordiv(b + 1, 1) * floordiv(c + 1, 1) * floordiv(d + 1, 1) * floordiv(e + 1, 1) * floordiv(f + 1, 1) * floordiv(g + 1, 1) * floordiv(h + 1, 1) * floordiv(i + 1, 1)} : tensor<?xi64>
+  return
+}
+
+// -----
+
 func.func @f(%x: tensor<2xf32>) {
   // expected-error @+1 {{by zero}}
   %r = graph.reshape %x {shape = [floordiv(n, 0)]} : tensor<?xf32>
@@ -114,3 +122,11 @@ func.func @f(%x: tensor<2xf32>) {
 
 // expected-error @+1 {{the file has format version 2; npuc reads 1}}
 {-# version = 2 #-}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{attribute 'strides' is above the limit}}
+  %a = npu.dram {strides = [99999999999999999999], address = 0} : tensor<2xf32>
+  return
+}
