@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import npuc
 import numpy as np
@@ -160,3 +161,10 @@ def test_a_command_imports_only_what_it_needs(network, tmp_path, tool, arguments
     command = [sys.executable, "-c", script, *(a.format(network) for a in arguments.split())]
     loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
     assert not {*unwanted.split(), "rich", "jinja2", "plotly", "tflite"}.intersection(loaded)
+
+
+def test_ir_is_utf8_in_any_locale():
+    text = 'func.func @"größe"() { return }'.encode()
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    tool = Path(sys.executable).with_name("npuc-opt")
+    assert "größe" in subprocess.check_output(tool, input=text, env=env).decode()
