@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from .dialects.module import entry
+from .errors import NpucError
 from .formats import models
 from .formats.files import PathLike
 from .formats.onnx import run_opaque
@@ -16,6 +20,7 @@ from .passes.rule import Options
 from .plugins import load_installed
 
 if TYPE_CHECKING:
+    from .simulator.profile import Profile, Stats
     from .simulator.program import Simulation
     from .targets.machine import Target
 
@@ -48,7 +53,7 @@ def optimize(model: ModuleOp, *, lossy: bool = False, disable: Iterable[str] = (
     from .passes import pipeline
 
     module = model.clone()
-    pipeline.optimize(module, rule_options(lossy=lossy, disable=disable))
+    pipeline.optimize(module, rule_options(lossy, disable))
     return module
 
 
@@ -61,21 +66,21 @@ def evaluate(model: ModuleOp, inputs: Mapping[str, Any]) -> Tensors:
 
 def compile(
     model: ModuleOp,
-    target: PathLike = "edge",
+    target: Target | str | Path | None = None,
     sram: int | str | None = None,
-    objective: str = "cycles",
+    objective: str | None = None,
     *,
     checked: bool = False,
     lossy: bool = False,
     disable: Iterable[str] = (),
 ) -> Program:
-    """Optimise, fuse and lower a copy of the model for a preset or a TOML target.
+    """Optimise, fuse and lower a copy for a preset, `edge` by default, or a TOML file.
 
-    `objective` is `cycles`, `traffic` or `sram`. A `checked` program runs more slowly, and
-    refuses reads of unwritten bytes and races. A model that is already compiled stays as it is.
+    `objective` is `cycles`, the default, or `traffic` or `sram`. A `checked` program runs more
+    slowly, and proves that each read finds its operand. A compiled model stays as it is.
     """
     module = model.clone()
-    compile_in_place(module, target, sram, objective, rule_options(lossy=lossy, disable=disable))
+    compile_in_place(module, target, sram, objective, rule_options(lossy, disable))
     return Program(module, checked=checked)
 
 
@@ -84,6 +89,7 @@ class Program:
 
     def __init__(self, module: ModuleOp, *, checked: bool = False) -> None:
         self.module, self.checked = module, checked
+        self._running = Lock()  # there is one SRAM
 
     @cached_property
     def _simulation(self) -> Simulation:
@@ -92,51 +98,57 @@ class Program:
         return Simulation(self.module, run_opaque(self.module), checked=self.checked)
 
     def run(self, inputs: Mapping[str, Any]) -> Tensors:
-        return named_outputs(self.module, self._simulation.run(ordered_inputs(self.module, inputs)))
+        ordered = ordered_inputs(self.module, inputs)
+        with self._running:
+            return named_outputs(self.module, self._simulation.run(ordered))
 
     @property
     def target(self) -> Target:
         return self._simulation.target
 
     @property
-    def stats(self) -> Any:
+    def stats(self) -> Stats:
         """The totals that the simulator counts. They need no inputs."""
         return self._simulation.stats
 
     @property
-    def profile(self) -> Any:
+    def profile(self) -> Profile:
         """The cost of each kernel, the engines' timeline, and the buffers in SRAM."""
         return self._simulation.profile
 
 
-def rule_options(*, lossy: bool = False, disable: Iterable[str] = (), **more: Any) -> Options:
-    """The options of the rules, with the names of disabled ones checked."""
+def rule_options(lossy: bool, disable: Iterable[str]) -> Options:
     disabled = frozenset([disable] if isinstance(disable, str) else disable)
-    return Options(lossy=lossy, disabled=disabled, **more)
+    return Options(lossy=lossy, disabled=disabled)
 
 
 def level_of(module: ModuleOp) -> str:
     """The lowest dialect in a module: `graph`, `loop` or `npu`."""
-    from .dialects.module import entry
-
-    dialects = {op.name.partition(".")[0] for op in entry(module).body.block.ops}
+    dialects = {op.dialect_name() for op in entry(module).body.block.ops}
     return next((name for name in ("npu", "loop") if name in dialects), "graph")
 
 
 def compile_in_place(
     module: ModuleOp,
-    target: Target | PathLike | None,
+    target: Target | str | Path | None,
     sram: int | str | None,
     objective: str | None,
     options: Options,
+    *,
+    fuse: bool = True,
 ) -> None:
     from .lowering.pipeline import lower
     from .passes import pipeline
-    from .targets.machine import load_target
+    from .targets.machine import load_target, recorded_target
 
-    if (level := level_of(module)) == "npu":
-        return
-    machine = load_target(target or "edge", sram)
+    level, recorded = level_of(module), recorded_target(module)
+    machine = load_target(recorded if target is None else target, sram)
     if level == "graph":
         pipeline.optimize(module, options)
-    lower(module, machine, objective or "cycles")
+    elif machine != recorded or objective is not None:
+        raise NpucError(
+            f"this program is already scheduled for {recorded.name} with {recorded.sram} bytes of "
+            "SRAM; to choose a target, a size or an objective, start from the model"
+        )
+    if level != "npu":
+        lower(module, machine, objective or "cycles", options, fuse=fuse, across=fuse)

@@ -17,12 +17,15 @@ from .dialects.graph import (
 from .dialects.graph.pooling import Pool
 from .dialects.graph.windows import Margins, Sliding, channels_first, padded, windows
 from .dialects.module import functions
+from .formats.onnx.emitter import exporter
+from .formats.onnx.node import importer
 from .passes.registry import compiler_pass
 from .passes.rule import Options, Outcome, Rewriter, rule, why_shared
 
 __all__ = [
     "Array", "Builder", "Elementwise", "Margins", "Op", "Options", "Outcome", "Pool", "Rewriter",
     "Sliding", "Tensor", "Value", "Window", "Windowed", "attribute", "channels_first",
-    "compiler_pass", "flag", "functions", "graph", "integer", "integers", "one_of", "padded",
-    "producer", "real", "require", "rule", "tensor", "text", "why_shared", "windows",
+    "compiler_pass", "exporter", "flag", "functions", "graph", "importer", "integer", "integers",
+    "one_of", "padded", "producer", "real", "require", "rule", "tensor", "text", "why_shared",
+    "windows",
 ]  # fmt: skip

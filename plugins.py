@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Container, Generator
 from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -17,19 +17,34 @@ from .errors import NpucError
 ENTRY_POINT_GROUP = "npuc.plugins"
 LOADED: list[Path] = []
 """The plug-in files that this process has run."""
+_installed_files: set[str | None] = set()
+
+
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, NpucError) else f"{type(error).__name__}: {error}"
+
+
+def _last_place(error: BaseException, files: Container[str | None]) -> tuple[str, Any] | None:
+    """The innermost file and line of a traceback among these files."""
+    from traceback import extract_tb
+
+    frames = reversed(extract_tb(error.__traceback__))
+    return next(((f.filename, f.lineno) for f in frames if f.filename in files), None)
 
 
 @contextmanager
-def _blaming(plugin: str, file: str | None = None) -> Generator[None]:
+def _loading(plugin: str, file: str | None = None) -> Generator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        from traceback import extract_tb
+        line = f":{place[1]}" if (place := _last_place(error, [file])) else ""
+        raise NpucError(f"plug-in {plugin}{line} failed to load: {_cause(error)}") from error
 
-        frames = extract_tb(error.__traceback__)
-        lines = [f":{frame.lineno}" for frame in frames if frame.filename == file]
-        cause = error if isinstance(error, NpucError) else f"{type(error).__name__}: {error}"
-        raise NpucError(f"plug-in {plugin}{''.join(lines[-1:])} failed to load: {cause}") from error
+
+def blame(error: Exception) -> NpucError | None:
+    """Restate an error that passed through a plug-in's code, naming the plug-in."""
+    place = _last_place(error, {*map(str, LOADED), *_installed_files})
+    return place and NpucError(f"plug-in {place[0]}:{place[1]} failed: {_cause(error)}")
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
@@ -42,7 +57,7 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
     name = f"npuc_plugin_{len(LOADED)}.{file.stem}"
     spec: Any = spec_from_loader(name, SourceFileLoader(name, str(file)))
     module = sys.modules[name] = module_from_spec(spec)
-    with _blaming(str(path), str(file)):
+    with _loading(str(path), str(file)):
         spec.loader.exec_module(module)
     LOADED.append(file)
 
@@ -53,5 +68,6 @@ def load_installed() -> None:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=ENTRY_POINT_GROUP):
-        with _blaming(f"'{entry.name}' ({entry.value})"):
+        with _loading(f"'{entry.name}' ({entry.value})"):
             entry.load()
+        _installed_files.add(sys.modules[entry.module].__file__)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import mmap
 import os
 import stat
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ..errors import NpucError
 
@@ -35,7 +36,7 @@ def map_file(path: PathLike) -> memoryview:
 
 def decode(data: bytes | memoryview, name: PathLike) -> str:
     try:
-        return str(data, "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise NpucError(f"{name}: not UTF-8 text: {error.reason} at byte {error.start}") from None
 
@@ -82,14 +83,23 @@ def atomic_write(*paths: PathLike) -> Generator[list[BinaryIO]]:
             draft.unlink(missing_ok=True)
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse an output that plainly cannot be written, before the work that would fill it."""
-    folder = Path(os.path.realpath(path)).parent
-    if os.path.isdir(path):
-        raise NpucError(f"{path}: cannot write: it is a folder")
-    if not os.path.exists(path) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
-        cause = "is read-only" if os.path.isdir(folder) else "does not exist"
-        raise NpucError(f"{path}: cannot write: its folder {cause}")
+def check_writable(*paths: PathLike, model: PathLike | None = None) -> None:
+    """Refuse outputs that plainly cannot be written, before the work that would fill them.
+
+    None may replace `model`, the file from which they are made.
+    """
+    finals = [os.path.realpath(path) for path in paths]
+    for path, final in zip(paths, finals, strict=True):
+        folder = os.path.dirname(final)
+        if finals.count(final) > 1:
+            raise NpucError(f"{path}: cannot write two outputs to one file")
+        if model is not None and final == os.path.realpath(model):
+            raise NpucError(f"{path}: cannot write: it is the model")
+        if os.path.isdir(path):
+            raise NpucError(f"{path}: cannot write: it is a folder")
+        if not os.path.exists(path) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+            cause = "is read-only" if os.path.isdir(folder) else "does not exist"
+            raise NpucError(f"{path}: cannot write: its folder {cause}")
 
 
 def _open_draft(path: Path, moves: list[tuple[Path, Path]]) -> BinaryIO:
@@ -113,6 +123,9 @@ def _publish(moves: list[tuple[Path, Path]]) -> None:
             draft.replace(final)
 
 
-def write_text(path: PathLike, text: str) -> None:
-    with atomic_write(path) as (file,):
-        file.write(text.encode())
+def write_files(contents: Mapping[Any, str | bytes]) -> None:
+    """Write all of these files, or none."""
+    if contents:
+        with atomic_write(*contents) as files:
+            for file, data in zip(files, contents.values(), strict=True):
+                file.write(data.encode(errors="replace") if isinstance(data, str) else data)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.module import entry
+from ..dialects.module import entry, functions
 from ..errors import NpucError
 from . import onnx
 from .files import PathLike, map_file
@@ -49,7 +49,10 @@ def load(path: PathLike, shapes: Shapes | None = None, bind_inputs: bool = False
         return tflite.load(path, shapes)
     from . import text
 
-    return with_shapes(text.load(path), shapes)
+    module = text.load(path)
+    if not any(functions(module)):
+        raise NpucError(f"{path}: the module holds no function")
+    return with_shapes(module, shapes)
 
 
 def with_shapes(module: ModuleOp, shapes: Shapes | None) -> ModuleOp:
@@ -74,4 +77,6 @@ def save(module: ModuleOp, path: PathLike, opset: int | None = None) -> list[Pat
 
 def files_of(path: PathLike) -> list[Path]:
     """A model's file, and those that hold its weights."""
+    if suffix_of(path, READS) == ".onnx":
+        return onnx.files_of(path)
     return [file for file in (Path(path), Path(f"{path}.safetensors")) if file.exists()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -38,7 +39,10 @@ def ordered_inputs(module: ModuleOp, inputs: Mapping[str, Any]) -> list[Any]:
 
 def _as_array(name: str, value: Any, declared: g.Tensor) -> g.Array:
     """An array must have the right type. Python's numbers and lists have none, and convert."""
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise NpucError(f"input '{name}' has rows of unequal length") from None
     untyped = isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic)
     if array.dtype.newbyteorder("=") == declared.dtype:
         return array.astype(declared.dtype, copy=False)
@@ -58,6 +62,7 @@ def named_outputs(module: ModuleOp, values: Sequence[Any]) -> Tensors:
 
 
 def read_npz(path: PathLike) -> Tensors:
+    import zlib
     from zipfile import BadZipFile
 
     try:
@@ -68,17 +73,18 @@ def read_npz(path: PathLike) -> Tensors:
             return dict(np.load(file, allow_pickle=False))
     except OSError as error:
         raise NpucError(f"{path}: cannot read: {error.strerror or error}") from None
-    except (ValueError, EOFError, BadZipFile) as error:
+    except (ValueError, EOFError, BadZipFile, zlib.error, MemoryError, RuntimeError) as error:
         raise NpucError(f"{path}: not a .npz file of plain arrays: {error}") from None
 
 
-def write_npz(file: Any, tensors: Tensors) -> None:
+def npz_bytes(tensors: Tensors) -> bytes:
     """As `numpy.savez`, which takes an output named `file` for its own parameter."""
     from zipfile import ZipFile
 
-    with ZipFile(file, "w") as archive:
+    with ZipFile(file := io.BytesIO(), "w") as archive:
         for name, value in tensors.items():
             if not isinstance(value, np.ndarray) or value.dtype.hasobject:
                 raise NpucError(f"output '{name}' is not a plain array, so no .npz file holds it")
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, value, allow_pickle=False)
+    return file.getvalue()

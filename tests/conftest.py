@@ -1,3 +1,5 @@
+import runpy
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -20,3 +22,12 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def network(tmp_path_factory):
+    """The example network's ONNX file."""
+    build = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "network.py"))["build"]
+    path = tmp_path_factory.mktemp("example") / "network.onnx"
+    path.write_bytes(build().SerializeToString())
+    return path

@@ -5,18 +5,11 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from xdsl.dialects.builtin import ModuleOp
-
 from ..api import compile_in_place
 from ..formats import models
 from ..formats.files import check_writable
-from ..passes.rule import Options
 from .rewriting import options_from, show_remarks
 from .terminal import progress
-
-
-def compile_for_flags(module: ModuleOp, flags: argparse.Namespace, options: Options) -> None:
-    compile_in_place(module, flags.target, flags.sram, flags.objective, options)
 
 
 def command(flags: argparse.Namespace) -> int:
@@ -26,7 +19,7 @@ def command(flags: argparse.Namespace) -> int:
     with progress(f"reading {Path(flags.model).name}") as relabel:
         module = models.load(flags.model, dict(flags.shape), flags.bind_inputs)
         relabel("compiling")
-        compile_for_flags(module, flags, options)
+        compile_in_place(module, flags.target, flags.sram, flags.objective, options)
         relabel(f"writing {Path(flags.output).name}")
         models.save(module, flags.output)
     show_remarks(flags, options)

@@ -54,7 +54,7 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
     add("--inputs", metavar="IN.npz", help="the inputs by name; by default, random and checked")
     add("--outputs", metavar="OUT.npz", help="write the outputs by name")
     add("--seed", type=_seed, default=0, metavar="N", help="the seed of the random inputs")
-    add("--checked", action="store_true", help="refuse reads of unwritten bytes, and races")
+    add("--checked", action="store_true", help="prove that each read finds its operand")
     add("--compare-unfused", action="store_true", help="also show the cost with no fusion")
     add("--json", action="store_true", help="print every figure as JSON")
     add("--report", metavar="R.html", help="write a page of charts that works offline")

@@ -167,7 +167,7 @@ class Session:
         if self.flags.output == "-":
             sys.stdout.write(SEPARATOR.join(printed))
         elif not failed:
-            files.write_text(self.flags.output, SEPARATOR.join(printed))
+            files.write_files({self.flags.output: SEPARATOR.join(printed)})
         return int(failed)
 
     def write(self, module: ModuleOp) -> int:

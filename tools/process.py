@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import io
 import os
 import re
 import signal
@@ -12,13 +13,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from ..errors import NpucError, unknown
+from ..plugins import blame
 
 Command = Callable[[Sequence[str]], int]
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: object) -> str:
     """Text from a user's file, with whatever a terminal would obey written as an escape."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def say(message: object) -> None:
@@ -47,6 +50,10 @@ def guarded(command: Command, arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         say("interrupted")
         return 130
+    except Exception as error:
+        if (blamed := blame(error)) is None:
+            raise
+        report(blamed)
     return 1
 
 
@@ -58,6 +65,8 @@ def run_process(command: Command) -> NoReturn:
     """
     gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = guarded(command, sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)

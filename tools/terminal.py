@@ -20,7 +20,7 @@ def byte_size(count: float) -> str:
     return f"{count:.0f} B"
 
 
-def shortened(name: str, width: int = 44) -> str:
+def shortened(name: str, width: int) -> str:
     """Keep the end of a long layer name, which tells it from its neighbours."""
     return name if len(name) <= width else "..." + name[3 - width :]
 

@@ -174,8 +174,8 @@ class TextParser(Parser):
                 f"%{operand.operand_name} is not defined before this use", operand.span
             )
         known = values[operand.index].type
-        tensors = isinstance(known, g.Tensor) and isinstance(type, g.Tensor)
-        if not (type.admits(known) if tensors else type == known):
+        admitted = isinstance(type, g.Tensor) and isinstance(known, g.Tensor) and type.admits(known)
+        if not admitted and type != known:
             self.raise_error(f"%{operand.operand_name} is {known}, not {type}", operand.span)
         return values[operand.index]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from npuc import NpucError
-from npuc.formats.files import atomic_write, map_file, side_file, write_text
+from npuc.formats.files import atomic_write, map_file, side_file, write_files
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_links_and_permissions_are_kept(pair, tmp_path):
     link = tmp_path / "link"
     link.symlink_to(pair[0])
     pair[0].chmod(0o600)
-    write_text(link, "new")
+    write_files({link: "new"})
     assert link.is_symlink()
     assert (pair[0].read_text(), pair[0].stat().st_mode & 0o777) == ("new", 0o600)
 
@@ -84,7 +84,7 @@ def test_links_and_permissions_are_kept(pair, tmp_path):
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
-        write_text(pipe, "new")
+        write_files({pipe: "new"})
         assert reader.read() == "new"
     assert pipe.is_fifo()
 

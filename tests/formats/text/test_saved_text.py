@@ -120,6 +120,7 @@ def test_a_constant_must_match_its_weights(saved, old, new, message):
     [
         "\ufeff" + SOURCE,
         SOURCE.replace("\n", "\r\n"),
+        "// note" + SOURCE.replace("\n", "\r"),
         SOURCE.replace("  ", "\t"),
         SOURCE.replace("  ", "\xa0"),
         SOURCE.strip() + " // no newline",
