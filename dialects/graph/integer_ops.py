@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,8 +63,7 @@ class Saturating(IntegerOp):
             kind = y.dtype.type
             y.clip(kind(low), kind(high), out=y)
             if y.dtype.kind == "f":
-                y += zero
-                return y.astype(dtype)
+                return (np.add(y, zero, out=y) if zero else y).astype(dtype)
             narrow = y.astype(dtype)  # wraps, and so does the addition that brings it back
             narrow += narrow_zero
             return narrow
@@ -119,7 +118,7 @@ class Discretize(Saturating):
         finish = self.finish()
         # A float32 cannot hold the limits of a 32-bit result.
         wide = np.float64 if self.result.type.dtype.itemsize > 2 else np.float32
-        nearest = partial(np.rint, out=...) if self.rounding == "even" else round_away
+        is_even = self.rounding == "even"
 
         def discretize(x: Array, scale: Any = None, bias: Any = None) -> Array:
             y = np.asarray(x).astype(wide)
@@ -127,7 +126,7 @@ class Discretize(Saturating):
                 y += bias.astype(wide)
             if scale is not None:
                 y *= scale
-            return finish(np.asarray(nearest(y)))
+            return finish(np.rint(y, out=y) if is_even else np.asarray(round_away(y)))
 
         return discretize
 
@@ -138,8 +137,8 @@ class Lookup(IntegerOp):
     name = "graph.lookup"
     table = attribute(blob)
 
-    def infer(self, x: Tensor) -> Tensor:
-        result = super().infer(x)
+    def infer(self, *operands: Tensor) -> Tensor:
+        (x,), result = operands, super().infer(*operands)
         require(x.dtype.kind in "iu" and x.dtype.itemsize == 1, "takes 8-bit integers")
         require(len(self.table) == 256 * result.dtype.itemsize, "the table needs 256 entries")
         return result

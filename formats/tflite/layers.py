@@ -18,7 +18,8 @@ from ...dialects.graph.integer_ops import limits
 from .node import Node, axis_of, converter
 
 _SAME = 0
-_MAX_PADDING = 2**12
+_MAX_REACH = 2**12
+"""The longest stride or padding. Either makes work that no tensor's size shows."""
 _BINARY = {"ADD": g.Add, "SUB": g.Sub, "MUL": g.Mul}
 _UNARY = {"LOGISTIC": g.Sigmoid, "TANH": g.Tanh, "HARD_SWISH": g.HardSwish}
 _RELUS = {
@@ -32,6 +33,7 @@ _RELUS = {
 def _strides(n: Node) -> tuple[int, int]:
     strides = n.option("StrideH"), n.option("StrideW")
     require(min(strides) > 0, "strides must be positive")
+    require(max(strides) <= _MAX_REACH, f"a stride is above the limit of {_MAX_REACH}")
     return strides
 
 
@@ -41,7 +43,7 @@ def _pads(n: Node, image: Sequence[int], extents: Sequence[int]) -> list[int]:
         return [0] * 4
     axes = zip(image, extents, _strides(n), strict=True)
     totals = [max(extent - 1 - (size - 1) % stride, 0) for size, extent, stride in axes]
-    require(max(totals) <= _MAX_PADDING, f"its padding is above the limit of {_MAX_PADDING}")
+    require(max(totals) <= _MAX_REACH, f"its padding is above the limit of {_MAX_REACH}")
     return [total // 2 for total in totals] + [total - total // 2 for total in totals]
 
 

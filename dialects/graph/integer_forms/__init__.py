@@ -11,7 +11,7 @@ from ..convolution import Convolution
 from ..elementwise import Add, Cast, Clamp, Max, Min, Mul, PRelu, Sub
 from ..indexing import Indexed
 from ..matmul import Gemm, MatMul
-from ..movement import Identity, Pad, Reshape, Slice, Transpose
+from ..movement import Concat, Identity, Pad, Reshape, Slice, Transpose
 from ..norms import Softmax
 from ..op import Op
 from ..pooling import AveragePool, MaxPool
@@ -24,7 +24,7 @@ from .arithmetic import average_pool_form, mean_form, multiply_form, prelu_form,
 from .bilinear import bilinear_form
 from .grids import Grid, dequantize, is_byte_grid, quantize, through_floats
 from .products import product_form
-from .tables import rescaled, softmax_form, table_form
+from .tables import choice_form, softmax_form, table_form
 
 _ON_BYTES: dict[type[Op], Callable[..., Value | None]] = {
     Add: sum_form,
@@ -35,6 +35,7 @@ _ON_BYTES: dict[type[Op], Callable[..., Value | None]] = {
     ReduceMean: mean_form,
     Resize: bilinear_form,
     Softmax: softmax_form,
+    **dict.fromkeys((Max, Min, Concat, MaxPool, ReduceMax, ReduceMin), choice_form),
 }
 """Forms for ops whose operands and result each have 8 bits and one scale."""
 
@@ -56,8 +57,6 @@ def integer_form(op: Op, b: Builder, *inputs: Value) -> Value | Sequence[Value]:
     elif all(is_byte_grid(value.type) for value in (*op.inputs, op.result)):
         if type(op) in _ON_BYTES:
             found = _ON_BYTES[type(op)](op, b, *inputs)
-        elif isinstance(op, MaxPool | ReduceMax | ReduceMin):
-            found = rescaled(op, b, *_on_storage(op, b, *inputs))
         elif op.is_elementwise and len(inputs) == 1:
             found = table_form(op, b, *inputs)
     if found is not None:

@@ -102,7 +102,8 @@ def through_floats(op: Op, b: Builder, *inputs: Value) -> Sequence[Value]:
         for x, operand in zip(inputs, op.inputs, strict=True)
     ]
     results = b.many(type(op), *reals, **op.attrs | {"rounding": "even"})
+    types: Any = op.result_types
     return [
-        quantize(b, y, result.type, op.rounding) if result.type.quantization else y
-        for y, result in zip(results, op.results, strict=True)
+        quantize(b, y, known, op.rounding) if known.quantization else y
+        for y, known in zip(results, types, strict=True)
     ]

@@ -40,9 +40,8 @@ def is_on_bytes(op: Product) -> bool:
     )
 
 
-def _sums_fit(op: Product) -> bool:
-    """Whether no sum can outgrow 32 bits."""
-    shape = op.x.type.shape
+def _sums_fit(op: Product, shape: tuple[int, ...]) -> bool:
+    """Whether no sum over an input of this shape can outgrow 32 bits."""
     if isinstance(op, Convolution):
         terms = shape[1] // op.groups * math.prod(op.kernel_shape)
     else:
@@ -76,7 +75,7 @@ def product_form(op: Product, b: Builder, x: Value, w: Value, *bias: Value) -> V
     if not is_on_bytes(op) or (isinstance(op, Gemm) and (op.alpha, op.beta) != (1, 1)):
         return None
     source, weights, result = (Grid.of(value.type) for value in (*op.inputs[:2], op.result))
-    if np.ndim(weights.zero) or (op.rounding == "even" and not _sums_fit(op)):
+    if np.ndim(weights.zero) or (op.rounding == "even" and not _sums_fit(op, x.type.shape)):
         return None
     attrs: dict[str, Any] = {"x_zero": source.zero, "w_zero": weights.zero, "element": np.int32}
     units, channels = _units(op), [-1]

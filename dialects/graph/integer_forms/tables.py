@@ -25,7 +25,7 @@ from ..integer_ops import Share, limits
 from ..op import Op
 from ..quantization import Rescale
 from ..reductions import ReduceMax, ReduceSum
-from ..types import Array, Value
+from ..types import Array, Tensor, Value
 from .grids import Grid, lookup, through_floats
 
 
@@ -81,17 +81,26 @@ _TFLITE: dict[type[Op], Callable[[Any, Grid, Grid, Array], Array]] = {
 }
 
 
-def rescaled(op: Op, b: Builder, x: Value) -> Value:
-    """Bring bytes from the grid of the op's operand to that of its result."""
-    source, result = Grid.of(op.x.type), Grid.of(op.result.type)
+def _regridded(op: Op, b: Builder, x: Value, known: Tensor) -> Value:
+    """Bring bytes that store a tensor of this type to the grid of the op's result."""
+    source, result = Grid.of(known), Grid.of(op.result.type)
     return lookup(b, x, lambda c: result.stored(source.real(c), op.rounding), result.storage)
+
+
+def choice_form(op: Op, b: Builder, *inputs: Value) -> Value:
+    """An op that chooses among values. Rescaling keeps their order, so it may go either side."""
+    attrs = op.attrs | {"rounding": "even"}
+    if len(inputs) == 1:
+        return _regridded(op, b, b(type(op), *inputs, **attrs), op.x.type)
+    pairs = zip(inputs, op.inputs, strict=True)
+    return b(type(op), *[_regridded(op, b, x, operand.type) for x, operand in pairs], **attrs)
 
 
 def table_form(op: Op, b: Builder, x: Value) -> Value:
     """Any elementwise op from one byte to one byte."""
     source, result = Grid.of(op.x.type), Grid.of(op.result.type)
     if isinstance(op, Rescale) and op.rounding == "even":
-        return rescaled(op, b, x)
+        return _regridded(op, b, x, op.x.type)
 
     def tabulate(codes: Array) -> Any:
         if op.rounding != "even" and type(op) in _TFLITE:

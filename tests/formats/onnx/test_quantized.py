@@ -202,6 +202,14 @@ def test_linear_product_comes_back_as_one_node(build, dtype, tmp_path):
     assert any(isinstance(op, g.Conv | g.MatMul) and op.is_quantized for op in ops)
 
 
+def test_size_that_the_data_decides(tmp_path):
+    m = Graph("uint8")
+    x = m("Compress", m.bytes(5, 12), m("Cast", m.bytes(5), to=onnx.TensorProto.BOOL), axis=0)
+    m.output(m("MatMul", m("DequantizeLinear", x, *m.grid()), m.real_weights(12, 5)))
+    path = m.save(tmp_path / "in.onnx")
+    assert_near(*npuc.compile(npuc.load(path)).run(m.inputs).values(), oracle(path, m.inputs))
+
+
 def test_sixteen_bits(tmp_path):
     m = Graph("int16", 21)
     m.output(m("Conv", image(m), m.real_weights(3, 4, 1, 1)), scale=0.01)

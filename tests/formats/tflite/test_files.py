@@ -180,6 +180,7 @@ FAULTS = {
     "'t3': a zero point does not fit": change("3.quantization.zeroPoint", [300]),
     "one zero point for each scale": change("1.quantization.zeroPoint", [0, 0]),
     "strides must be positive": change("graph.operators.0.builtinOptions.strideH", 0),
+    "a stride is above the limit": change("graph.operators.0.builtinOptions.strideW", 2**30),
     "can be fused": change("graph.operators.0.builtinOptions.fusedActivationFunction", 4),
     "shuffled weights": change("graph.operators.3.builtinOptions.weightsFormat", 1),
 }
