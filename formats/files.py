@@ -6,7 +6,7 @@ import io
 import mmap
 import os
 import stat
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +14,8 @@ from typing import Any, BinaryIO
 from ..errors import NpucError
 
 PathLike = str | os.PathLike[str]
+_readers: dict[str, str] = {}
+"""For each side file that has been read, the model that named it."""
 
 
 @contextmanager
@@ -59,6 +61,7 @@ def side_file(model: PathLike, name: str) -> Path:
         raise NpucError(f"{model}: the data file '{name}' lies outside the model's folder")
     if not os.path.isfile(path):
         raise NpucError(f"{model}: the data file '{name}' is missing")
+    _readers[str(path)] = os.path.realpath(model)
     return path
 
 
@@ -68,6 +71,7 @@ def atomic_write(*paths: PathLike) -> Generator[list[BinaryIO]]:
 
     Give the main file first: it is replaced last. A path may be one that is being read or mapped.
     """
+    _spare_side_files(paths)
     moves: list[tuple[Path, Path]] = []
     try:
         with _explained("write", paths[0]):
@@ -100,6 +104,15 @@ def check_writable(*paths: PathLike, model: PathLike | None = None) -> None:
         if not os.path.exists(path) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
             cause = "is read-only" if os.path.isdir(folder) else "does not exist"
             raise NpucError(f"{path}: cannot write: its folder {cause}")
+
+
+def _spare_side_files(paths: Sequence[PathLike]) -> None:
+    """A renamed model still names its old side file, which a new model of that name would take."""
+    finals = [os.path.realpath(path) for path in paths]
+    for path, final in zip(paths, finals, strict=True):
+        reader = _readers.get(final)
+        if reader and reader not in finals and os.path.exists(reader) and os.path.exists(final):
+            raise NpucError(f"{path}: cannot write: it holds the weights of {reader}")
 
 
 def _open_draft(path: Path, moves: list[tuple[Path, Path]]) -> BinaryIO:

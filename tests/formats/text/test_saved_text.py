@@ -95,6 +95,14 @@ def test_a_damaged_weights_file_is_named(saved, damage, message):
         npuc.load(saved[0])
 
 
+def test_a_renamed_models_weights_are_not_overwritten(saved):
+    renamed = saved[0].rename(saved[0].with_name("original.mlir"))
+    weights, model = saved[1].read_bytes(), npuc.load(renamed)
+    with pytest.raises(npuc.NpucError, match=r"holds the weights of .*original\.mlir"):
+        npuc.save(model, saved[0])
+    assert saved[1].read_bytes() == weights
+
+
 def test_missing_weights_and_another_models_are_refused(saved, tmp_path):
     saved[1].unlink()
     with pytest.raises(npuc.NpucError, match=r"'a model\.mlir\.safetensors' is missing"):
