@@ -10,7 +10,7 @@ import numpy as np
 from ..fields import attribute, integer, integers, require
 from ..symbolic import Dim, Dims
 from .access import Access, Window
-from .accumulate import Contraction, centred
+from .accumulate import Contraction
 from .builder import Builder
 from .movement import along
 from .types import Array, Tensor, Value, may_equal, tensor
@@ -71,27 +71,22 @@ class Conv(Convolution):
         return math.prod(self.inputs[1].type.shape[2 if self.groups == 1 else 1 :])
 
     def slide(self, slidings: Sequence[Sliding], margins: Margins, x: Array, w: Array) -> Array:
-        terms = math.prod(w.shape[1:])
-        dtype, chunk = self.arithmetic(x.dtype, w.dtype, terms)
-        image = padded(x, margins, self.x_zero, dtype)
-        if self.x_zero:
-            image = (
-                image - self.x_zero
-                if image.dtype == x.dtype
-                else np.subtract(image, self.x_zero, image)
-            )
-        patches, filters = windows(image, slidings), channels_last(centred(w, self.w_zero, dtype))
-        outer, outputs = patches.shape[: x.ndim - 1], w.shape[0]
+        array, outputs, terms = self.arithmetic, w.shape[0], math.prod(w.shape[1:])
+        image = padded(x, margins, array.x_zero, array.dtype)
+        if array.x_zero:
+            image = np.subtract(image, array.x_zero, out=None if image.dtype == x.dtype else image)
+        patches, filters = windows(image, slidings), channels_last(array.centred(w, array.w_zero))
+        outer = patches.shape[: x.ndim - 1]
         groups = x.shape[1] // w.shape[1] if w.shape[1] else 1
         if groups == 1:
             rows = patches.reshape(math.prod(outer), terms)
-            y = self.multiply(rows, filters.reshape(outputs, terms).T, chunk)
-        elif groups == outputs == x.shape[1] and terms <= chunk and x.ndim == 4:
-            y = _depthwise(patches, filters[..., 0]).astype(self.result.type.dtype, copy=False)
+            y = array.multiply(rows, filters.reshape(outputs, terms).T)
+        elif groups == outputs == x.shape[1] and terms <= array.terms and x.ndim == 4:
+            y = _depthwise(patches, filters[..., 0]).astype(array.result, copy=False)
         else:
             by_group = np.moveaxis(patches.reshape(*patches.shape[:-1], groups, w.shape[1]), -2, 0)
             rows = by_group.reshape(groups, math.prod(outer), terms)
-            y = self.multiply(rows, filters.reshape(groups, -1, terms).mT, chunk).transpose(1, 0, 2)
+            y = array.multiply(rows, filters.reshape(groups, -1, terms).mT).transpose(1, 0, 2)
         return channels_first(y.reshape(*outer, outputs))
 
 
@@ -99,7 +94,7 @@ def _depthwise(patches: Array, filters: Array) -> Array:
     """One filter for each channel, as multiply-adds along whole rows of the image."""
     batch, height, width, *kernel, channels = patches.shape
     taps = filters.transpose(1, 2, 0)
-    if patches.strides[2] != channels * patches.itemsize or channels >= 256:
+    if patches.strides[2] != channels * patches.itemsize or channels >= 512:
         return np.einsum("nhwijc,ijc->nhwc", patches, np.ascontiguousarray(taps))
     rows = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *kernel, width * channels)
     repeated = np.empty((*kernel, width, channels), filters.dtype)
@@ -157,11 +152,10 @@ class ConvTranspose(Convolution):
     def slide(self, slidings: Sequence[Sliding], margins: Margins, x: Array, w: Array) -> Array:
         batch, channels, *image = x.shape
         each = channels if self.groups == 1 else integer(self.x.type.dims[1]) // self.groups
-        groups, kernel = channels // each, w.shape[2:]
-        dtype, chunk = self.arithmetic(x.dtype, w.dtype, each)
-        pixels = channels_last(centred(x, self.x_zero, dtype)).reshape(-1, groups, each)
-        filters = channels_last(centred(w, self.w_zero, dtype)).reshape(groups, each, -1)
-        stamps = self.multiply(pixels.transpose(1, 0, 2), filters, chunk)
+        array, groups, kernel = self.arithmetic, channels // each, w.shape[2:]
+        pixels = channels_last(array.centred(x, array.x_zero)).reshape(-1, groups, each)
+        filters = channels_last(array.centred(w, array.w_zero)).reshape(groups, each, -1)
+        stamps = array.multiply(pixels.transpose(1, 0, 2), filters)
         stamps = np.moveaxis(stamps.reshape(groups, batch, *image, *kernel, w.shape[1]), 0, -2)
         full = [max((n - 1) * s.stride + s.extent, 0) for n, s in zip(image, slidings, strict=True)]
         y = np.zeros((batch, *full, groups * w.shape[1]), stamps.dtype)

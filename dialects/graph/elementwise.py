@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..fields import attribute, flag, number, real, require
-from .access import Access, broadcasting
+from .access import Access, Box, broadcasting
+from .half import convert, through_float32
 from .op import Op
 from .types import Array, Encoded, Tensor, broadcast_dims, element_text, tensor
 
@@ -32,6 +34,10 @@ class Elementwise(Op):
 
     def reads(self) -> Sequence[Access]:
         return [broadcasting(value.type.dims, self.result.type.dims) for value in self.inputs]
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        slow = isinstance(self.evaluate, np.ufunc) and self.result.type.dtype == np.float16
+        return partial(through_float32, self.evaluate) if slow else self.evaluate
 
     def permuted(self, perm: Sequence[int]) -> dict[str, Any] | None:
         return {}
@@ -58,11 +64,6 @@ def _row(
     """Define an op that has no attributes."""
     members |= {"name": f"graph.{name}", "onnx": onnx, "evaluate": staticmethod(function)}
     return type(onnx, (base,), members | {"__module__": __name__})
-
-
-def _divide(a: Array, b: Array) -> Array:
-    """Integers divide towards zero."""
-    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
 def _sigmoid(x: Array) -> Array:
@@ -119,7 +120,6 @@ Not = _row(Elementwise, "not", "Not", np.logical_not, kinds=BOOLS)
 Add = _row(Binary, "add", "Add", np.add, commutative=True)
 Sub = _row(Binary, "sub", "Sub", np.subtract)
 Mul = _row(Binary, "mul", "Mul", np.multiply, commutative=True)
-Div = _row(Binary, "div", "Div", _divide)
 Min = _row(Binary, "min", "Min", np.minimum, commutative=True)
 Max = _row(Binary, "max", "Max", np.maximum, commutative=True)
 PRelu = _row(Binary, "prelu", "PRelu", lambda x, slope: np.maximum(x, 0) + np.minimum(x, 0) * slope)
@@ -133,6 +133,17 @@ LessOrEqual = _row(Predicate, "less_or_equal", "LessOrEqual", np.less_equal)
 Greater = _row(Predicate, "greater", "Greater", np.greater)
 GreaterOrEqual = _row(Predicate, "greater_or_equal", "GreaterOrEqual", np.greater_equal)
 IsNaN = _row(Predicate, "is_nan", "IsNaN", np.isnan, arity=1, kinds=FLOATS)
+
+
+class Div(Binary):
+    """A quotient. Integers divide towards zero."""
+
+    name = "graph.div"
+    onnx = "Div"
+
+    @property
+    def evaluate(self) -> Callable[..., Array]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return np.divide if self.x.type.is_float else lambda a, b: (a - np.fmod(a, b)) // b
 
 
 class IsInf(Predicate):
@@ -239,4 +250,4 @@ class Cast(Elementwise):
         return result
 
     def evaluate(self, x: Array) -> Array:
-        return x.astype(self.result.type.dtype, copy=False)
+        return convert(x, self.result.type.dtype)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..fields import attribute, flag, real, require
 from ..symbolic import Dims
 from .access import Access, Window, broadcasting
-from .accumulate import Contraction, accumulator, centred, product_element
+from .accumulate import Contraction, accumulator, product_element
 from .builder import Builder
 from .elementwise import Add, Cast, Mul
 from .movement import Transpose
@@ -47,14 +47,13 @@ class MatMul(Contraction):
         ]
 
     def evaluate(self, a: Array, b: Array) -> Array:
-        dtype, chunk = self.arithmetic(a.dtype, b.dtype, a.shape[-1])
-        a, b = centred(a, self.x_zero, dtype), centred(b, self.w_zero, dtype)
+        array = self.arithmetic
+        a, b = array.centred(a, array.x_zero), array.centred(b, array.w_zero)
         if b.ndim == 1:
-            return self.multiply(a, b[:, None], chunk)[..., 0]
+            return array.multiply(a, b[:, None])[..., 0]
         if b.ndim == 2 and a.ndim > 2 and a.size:  # one BLAS call, not one for each batch
-            rows = a.reshape(-1, a.shape[-1])
-            return self.multiply(rows, b, chunk).reshape(*a.shape[:-1], b.shape[1])
-        return self.multiply(a, b, chunk)
+            return array.multiply(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
+        return array.multiply(a, b)
 
 
 class Gemm(Op):

@@ -209,7 +209,6 @@ class Pad(View):
         before, after = integers(self.before), integers(self.after)
         if self.mode == "constant" and min(before + after, default=0) >= 0:
             return None
-        shape = self.infer(x.type).shape
         fill_before, fill_after = list[int](), list[int]()
         for axis, (low, high) in enumerate(zip(before, after, strict=True)):
             size = x.type.shape[axis]

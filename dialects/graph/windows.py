@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ..fields import attribute, integers, require
 from ..symbolic import Dim, Dims
 from .access import Access, Box, Window
+from .half import convert
 from .op import Op
 from .types import Array, DType, Tensor
 
@@ -118,33 +120,47 @@ def channels_first(x: Array) -> Array:
     return x.transpose(0, -1, *range(1, x.ndim - 1))
 
 
-def padded(x: Array, margins: Margins, fill: Any, dtype: DType) -> Array:
-    """A contiguous, channels-last copy of `x` with its margins."""
-    x = channels_last(x)
-    if not any(map(any, margins)):
-        return np.ascontiguousarray(x, dtype)
-    shape, source, target, borders = [x.shape[0]], [slice(None)], [slice(None)], list[Any]()
-    for size, (before, after) in zip(x.shape[1:], margins, strict=False):
+@lru_cache(maxsize=4096)
+def _padding(shape: tuple[int, ...], margins: Margins) -> tuple[Any, Any, Any, list[Any]]:
+    """The padded shape, the part of the image that is kept, where it goes, and the borders."""
+    grown, source, target, borders = [shape[0]], [slice(None)], [slice(None)], list[Any]()
+    for size, (before, after) in zip(shape[1:], margins, strict=False):
         start, kept = max(before, 0), max(size + min(before, 0) + min(after, 0), 0)
-        outer = (slice(None),) * len(shape)
+        outer = (slice(None),) * len(grown)
         borders += [(*outer, slice(start))] * (before > 0)
         borders += [(*outer, slice(start + kept, None))] * (after > 0)
-        shape.append(size + before + after)
+        grown.append(size + before + after)
         source.append(slice(start - before, start - before + kept))
         target.append(slice(start, start + kept))
-    image = np.empty((*shape, x.shape[-1]), dtype)
-    image[tuple(target)] = x[tuple(source)]
+    return (*grown, shape[-1]), tuple(source), tuple(target), borders
+
+
+def padded(x: Array, margins: Margins, fill: Any, dtype: DType) -> Array:
+    """`x` with its margins, contiguous and channels-last. With no margins it may be `x` itself."""
+    x = channels_last(convert(x, dtype) if x.dtype == np.float16 else x)
+    shape, source, target, borders = _padding(x.shape, margins)
+    if not borders:
+        return np.ascontiguousarray(x[source], dtype)
+    image = np.empty(shape, dtype)
+    image[target] = x[source]
     for border in borders:
         image[border] = fill
     return image
 
 
+@lru_cache(maxsize=4096)
+def _windowing(shape: tuple[int, ...], itemsize: int, slidings: tuple[Sliding, ...]) -> Any:
+    steps = [math.prod(shape[axis + 1 :]) * itemsize for axis in range(len(shape))]
+    axes = list(zip(shape[1:], steps[1:], slidings, strict=False))
+    positions = [max((size - s.extent) // s.stride + 1, 0) for size, _, s in axes]
+    moves = [step * s.stride for _, step, s in axes] + [step * s.dilation for _, step, s in axes]
+    kernel = [s.kernel for s in slidings]
+    return (shape[0], *positions, *kernel, shape[-1]), (steps[0], *moves, itemsize)
+
+
 def windows(image: Array, slidings: Sequence[Sliding]) -> Array:
     """View a contiguous `[batch, *image, channels]` as `[batch, *positions, *kernel, channels]`."""
-    axes = list(zip(image.shape[1:], image.strides[1:], slidings, strict=False))
-    positions = [max((size - s.extent) // s.stride + 1, 0) for size, _, s in axes]
-    shape = (image.shape[0], *positions, *[s.kernel for s in slidings], image.shape[-1])
+    shape, strides = _windowing(image.shape, image.itemsize, tuple(slidings))
     if not image.size:
         return np.zeros(shape, image.dtype)
-    moves = [step * s.stride for _, step, s in axes] + [step * s.dilation for _, step, s in axes]
-    return np.ndarray(shape, image.dtype, image, 0, (image.strides[0], *moves, image.itemsize))
+    return np.ndarray(shape, image.dtype, image, 0, strides)
