@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from ..fields import attribute, dims, flag, integer, list_of, one_of, real, require
+from ..symbolic import Dim
 from .builder import Builder
 from .elementwise import Add, Mul
 from .indexing import Gather
-from .movement import Expand, reshape
+from .movement import Expand, inverse, reshape
 from .op import Op
 from .types import Array, Tensor, Value
 
@@ -57,6 +60,17 @@ class Resize(Op):
         for old, new in zip(x.dims, self.sizes, strict=True):
             require(old != 0 or new == 0, "cannot sample an empty axis")
         return x.with_dims(self.sizes)
+
+    def permuted(self, perm: Sequence[int]) -> dict[str, Any] | None:
+        """Only towards channels first: runtimes resize no other layout as well."""
+        moved = [perm[a] for a, dim in enumerate(self.x.type.dims) if self._changes(a, dim)]
+        if moved != sorted(moved) or min(moved, default=2) < 2:
+            return None
+        lists = {key: value for key, value in self.attrs.items() if key in ("sizes", "scales")}
+        return {key: [value[axis] for axis in inverse(perm)] for key, value in lists.items()}
+
+    def _changes(self, axis: int, old: Dim) -> bool:
+        return old != self.sizes[axis] or bool(self.scales and self.scales[axis] != 1)
 
     def taps(self, axis: int) -> tuple[Array, Array]:
         """For each position along `axis`, the indices that it reads and their weights."""
@@ -107,7 +121,7 @@ class Resize(Op):
     def decompose(self, b: Builder, x: Value) -> Value:
         repeats = [1] * x.type.rank
         for axis, old in enumerate(x.type.dims):
-            if old == self.sizes[axis] and (not self.scales or self.scales[axis] == 1):
+            if not self._changes(axis, old):
                 continue
             indices, weights = self._taps(axis, old := integer(old))
             count = len(indices) // old

@@ -29,6 +29,14 @@ def load(
     return import_model(ModelFile.open(path), shapes or {}, bind_inputs)
 
 
+def from_message(model: Any) -> ModuleOp:
+    """Import a `ModelProto` that holds all its data."""
+    from .importer import import_model
+    from .reading import ModelFile
+
+    return import_model(ModelFile(model), {})
+
+
 def save(module: ModuleOp, path: PathLike, opset: int | None = None) -> list[Path]:
     """Write a model at `opset`, or at the one that it came with, and list the files written."""
     from .exporter import export_model

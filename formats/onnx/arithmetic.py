@@ -88,6 +88,7 @@ _MOVES: dict[type[g.Op], Callable[..., Any]] = {
     g.Expand: lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, shape)),
     g.Where: np.where,
 }
+_SUMS: dict[type[g.Op], np.ufunc] = {g.Add: np.add, g.Sub: np.subtract, g.Mul: np.multiply}
 
 
 class Folder(g.Builder):
@@ -150,6 +151,8 @@ class Folder(g.Builder):
                     known = self._symbolic(kind, operands, element, attrs)
                 elif kind is g.Cast:
                     known = Known(operands[0].array, element)
+                elif kind in _SUMS and [x.dtype for x in operands] == [np.int64] * 2:
+                    known = Known(_SUMS[kind](operands[0].array, operands[1].array))
                 else:
                     known = _evaluate(kind, operands, element, attrs)
         except (ValueError, TypeError, LookupError, ArithmeticError, NpucError):

@@ -113,6 +113,7 @@ class Emitter:
         else:
             results = None if op.is_quantized else op.decompose(self.b, *op.inputs)
         if results is None:
+            self.require(SINCE.get(op.onnx or "", 0), str(op.onnx))
             raise Invalid(f"has no form in ONNX at opset {self.opset}")
         results = [results] if isinstance(results, str | SSAValue) else results
         for value, result in zip(op.results, results, strict=True):

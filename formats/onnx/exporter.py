@@ -17,7 +17,7 @@ from . import ops as ops
 from .emitter import Emitter, Line
 from .header import Header, hint_for
 from .interface import describe, plain_name
-from .opsets import set_opsets
+from .opsets import check_types, set_opsets
 from .protos import OPSETS, Message, add_attribute, pb, tensor_header, type_message
 from .scopes import local_names, rename
 from .writing import Exported, Weight
@@ -48,6 +48,8 @@ def export_model(module: ModuleOp, opset: int | None) -> Exported:
     set_opsets(header, e.opset)
     weights = [(tensor_header(array, name), array) for name, array in defaults(module).items()]
     weights += [_weight(names.final[key], array, t) for key, (array, _, t) in e.constants.items()]
+    if e.opset < header.opset:
+        check_types(header.model, [tensor for tensor, _ in weights], e.opset)
     return Exported(header.model, weights, header.has_side_files)
 
 

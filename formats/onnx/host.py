@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import inliner, numpy_helper
-from onnx.reference import ReferenceEvaluator
-from onnx.reference.op_run import OpRun
+from onnx import numpy_helper
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import graph as g
@@ -19,19 +17,15 @@ from .header import Header
 from .importer import GraphImporter
 from .inference import alone, first_line
 from .ops.opaque import foreign_constant
-from .protos import CODES, Message, kind_of, parse, pb
+from .protos import CODES, Message, kind_of, parse, pb, subgraphs
 from .reading import ModelFile
-
-_MISCOMPUTED = ("Softmax", "LogSoftmax", "BatchNormalization", "ConvTranspose")
-"""`onnx.reference` gets these wrong at old opsets, or with groups."""
+from .reference import evaluator
 
 
 class _Natively(GraphImporter):
     """Imports one node on known operands, and evaluates the ops that it becomes."""
 
     def results(self, node: Message, operands: Sequence[Any]) -> list[Any] | None:
-        if not all(x is None or getattr(x, "dtype", None) in CODES for x in operands):
-            return None
         self.used.update(filter(None, node.output))
         try:
             known = [None if x is None else Known(x) for x in operands]
@@ -53,7 +47,6 @@ class HostRunner:
         self.header = Header.of(module)
         self.bare = ModelFile(pb.ModelProto(opset_import=self.header.model.opset_import))
         self.evaluators: dict[bytes, Any] = {}
-        self.replacements = [*map(self._replacement, _MISCOMPUTED), self._hardmax()]
 
     def __call__(self, op: g.Opaque, operands: Sequence[Any]) -> Sequence[Any]:
         try:
@@ -64,52 +57,40 @@ class HostRunner:
             raise NpucError(f"{place} cannot run on the host: {cause}") from None
         return [_checked(op, y, known) for y, known in zip(results, op.result_types, strict=True)]
 
+    def _natively(self, node: Message, operands: Sequence[Any]) -> list[Any] | None:
+        is_plain = all(x is None or getattr(x, "dtype", None) in CODES for x in operands)
+        has_graphs = any(True for _ in subgraphs(node))
+        return _Natively(self.bare).results(node, operands) if is_plain and not has_graphs else None
+
     def _run(self, op: g.Opaque, values: Mapping[str, Any]) -> list[Any]:
         node = parse(pb.NodeProto, op.node, "the node")
         if (tensor := foreign_constant(node)) is not None:
             for data in values.values():
                 tensor.raw_data = data.tobytes()
             return [numpy_helper.to_array(tensor)]
+        if kind_of(node) == "Constant" and node.attribute[0].HasField("sparse_tensor"):
+            return [_dense(node.attribute[0].sparse_tensor)]
         if not self.header.function(node):
-            results = _Natively(self.bare).results(node, [values.get(n) for n in node.input])
+            results = self._natively(node, [values.get(name) for name in node.input])
             if results is not None:
                 return [*results, *[None] * len(node.output)][: len(node.output)]
         if op.node not in self.evaluators:
             model = alone(node, self.header)
             for name in values:
                 model.graph.input.add(name=name)
-            model = inliner.inline_local_functions(model) if model.functions else model
-            self.evaluators[op.node] = ReferenceEvaluator(model, new_ops=self.replacements)
+            self.evaluators[op.node] = evaluator(model, self.header.opset, self._natively)
         with np.errstate(all="ignore"):
             found = iter(self.evaluators[op.node].run(None, dict(values)))
         return [next(found) if name else None for name in node.output]
 
-    def _replacement(self, kind: str) -> type[OpRun]:
-        def run(op: OpRun, *operands: Any, **_: Any) -> tuple[Any, ...]:
-            results = _Natively(self.bare).results(op.onnx_node, operands)
-            if results is not None:
-                return tuple(results)
-            if kind == "ConvTranspose" or self.header.opset < 14:
-                raise NpucError(f"this form of {kind} is not implemented")
-            from onnx.reference.ops import load_op
 
-            original = load_op("", kind, self.header.opset)
-            return original(op.onnx_node, op.run_params).run(*operands)
-
-        return type(kind, (OpRun,), {"op_domain": "", "_run": run})
-
-    def _hardmax(self) -> type[OpRun]:
-        """Before opset 13 it takes all the axes from `axis` as one, which the reference misses."""
-        is_old = self.header.opset < 13
-
-        def run(op: OpRun, x: g.Array, **_: Any) -> tuple[Any, ...]:
-            axis = next((a.i for a in op.onnx_node.attribute), 1 if is_old else -1) % x.ndim
-            y = np.zeros((*x.shape[:axis], np.prod(x.shape[axis:])) if is_old else x.shape, x.dtype)
-            if x.size:
-                np.put_along_axis(y, x.reshape(y.shape).argmax(axis, keepdims=True), 1, axis)
-            return (y.reshape(x.shape),)
-
-        return type("Hardmax", (OpRun,), {"op_domain": "", "_run": run})
+def _dense(sparse: Message) -> g.Array:
+    values, indices = map(numpy_helper.to_array, (sparse.values, sparse.indices))
+    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape)] = (
+        values
+    )
+    return dense
 
 
 def _checked(op: g.Opaque, result: Any, known: Any) -> Any:

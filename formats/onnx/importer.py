@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,9 @@ from .inference import TypeOracle
 from .interface import input_types
 from .node import Node
 from .ops import importer_for
-from .protos import OPSETS, Message, kind_of, pb
+from .protos import OPSETS, Message, kind_of, pb, without
 from .reading import ModelFile
-from .scopes import in_order, names_read
+from .scopes import hoist_external, in_order, names_read
 
 _FULLY_CHECKED = ("Conv", "ConvTranspose", "Gemm", "Reshape")
 """ONNX's own inference lets ill-shaped nodes of these kinds pass."""
@@ -41,12 +42,11 @@ def import_model(
 
 
 def _header(file: ModelFile) -> Header:
-    model = file.model
-    kept = pb.ModelProto(**{f.name: v for f, v in model.ListFields() if f.name != "graph"})
-    kept.ClearField("training_info")  # it names values that rewriting removes
-    described = ("name", "doc_string", "metadata_props", "input", "output")
-    fields = {f.name: v for f, v in model.graph.ListFields() if f.name in described}
-    kept.graph.CopyFrom(pb.GraphProto(**fields))
+    """Training information and annotations are dropped: they name values that rewrites remove."""
+    kept = without(file.model, "training_info")
+    for field in ("node", "initializer", "sparse_initializer", "value_info"):
+        kept.graph.ClearField(field)
+    kept.graph.ClearField("quantization_annotation")
     for function in kept.functions:
         for node in function.node:
             file.embed_all(node)
@@ -57,11 +57,10 @@ def _header(file: ModelFile) -> Header:
 
 class GraphImporter:
     def __init__(self, file: ModelFile) -> None:
-        _check_text(file.model)
         self.file, self.header = file, _header(file)
         self.block = Block()
         self.b = Folder(self.block)
-        self.values: dict[str, Operand] = {}
+        self.values: MutableMapping[str, Operand] = {}
         self.used: set[str] = set()
         self.hints: dict[str, str | None] = {}
         """The name behind each hint, or None if several share it."""
@@ -77,16 +76,14 @@ class GraphImporter:
             f"opset {self.header.opset} is too old; bring it to {OPSETS.start} or later "
             "with onnx.version_converter",
         )
+        _check_text(kept)
         defaults = self._inputs(shapes, bind_inputs or model.ir_version < 4)
-        outputs = [info.name for info in kept.output]
-        self.used.update(outputs)
-        self.add_nodes(model.graph.node)
+        results = self._add_graph(model.graph, {info.name for info in kept.input})
         self.b.layer = self.b.location = None
-        for name in outputs:
-            require(name in self.values, f"nothing defines the output '{name}'")
-        self.block.add_op(ReturnOp(*[self.b.value(self.values[name]) for name in outputs]))
+        self.block.add_op(ReturnOp(*map(self.b.value, results)))
         remove_dead(self.block)
 
+        outputs = [info.name for info in kept.output]
         function = new_function(self.block, [info.name for info in kept.input], outputs)
         module = ModuleOp([function, holding_defaults(defaults)] if defaults else [function])
         for hint, name in self.hints.items():
@@ -99,7 +96,7 @@ class GraphImporter:
         return module
 
     def _inputs(self, shapes: Mapping[str, Sequence[int]], bind: bool) -> dict[str, g.Array]:
-        """Define the inputs and initialisers, and give the defaults of those that are both."""
+        """Define the inputs, and give the defaults of those that have initialisers."""
         graph, kept = self.file.model.graph, self.header.model.graph
         tensors = {tensor.name: tensor for tensor in graph.initializer}
         inputs = [info for info in graph.input if not (bind and info.name in tensors)]
@@ -117,14 +114,28 @@ class GraphImporter:
             else:
                 self.file.embed(tensor)
                 kept.initializer.append(tensor)
-        for name, tensor in tensors.items():
-            self._define(name, self.constant(tensor, name))
-        for sparse in graph.sparse_initializer:
-            node = pb.NodeProto(op_type="Constant", output=[sparse.values.name])
-            kind = pb.AttributeProto.SPARSE_TENSOR
-            node.attribute.add(name="sparse_value", type=kind, sparse_tensor=sparse)
-            self._add_node(node, ())
         return defaults
+
+    def _add_graph(self, graph: Message, inputs: Set[str] = frozenset()) -> list[Operand]:
+        """Import a graph whose inputs are defined, and give its outputs."""
+        _check_text(graph)
+        for tensor in graph.initializer:
+            if tensor.name not in inputs:
+                self._define(tensor.name, self.constant(tensor, tensor.name))
+        nodes = [*map(_sparse_constant, graph.sparse_initializer), *graph.node]
+        reads, outputs = list(map(names_read, nodes)), [info.name for info in graph.output]
+        self.used.update(outputs, *reads)
+        for index in in_order(nodes, reads, self.values.keys()):
+            self._add_node(nodes[index], reads[index])
+        if missing := [name for name in outputs if name not in self.values]:
+            raise NpucError(f"nothing defines the output '{missing[0]}'")
+        return [self.values[name] for name in outputs]
+
+    def inline(self, graph: Message) -> list[Operand]:
+        """Import an inner graph, whose names stay its own."""
+        outer, self.values = self.values, ChainMap({}, self.values)
+        results, self.values = self._add_graph(graph), outer
+        return results
 
     def constant(self, tensor: Message, name: str) -> Operand:
         """A tensor of a foreign type is an opaque Constant, whose operand holds its raw bytes."""
@@ -149,12 +160,6 @@ class GraphImporter:
         op.location = g.named(name)
         return value
 
-    def add_nodes(self, nodes: Sequence[Message]) -> None:
-        reads = list(map(names_read, nodes))
-        self.used.update(*reads)
-        for index in in_order(nodes, reads, self.values.keys()):
-            self._add_node(nodes[index], reads[index])
-
     def _add_node(self, message: Message, reads: Sequence[str]) -> None:
         outputs, kind = list(message.output), kind_of(message)
         layer = message.name or next(filter(None, outputs), kind)
@@ -178,7 +183,7 @@ class GraphImporter:
         """A node that makes no valid graph op is refused only on a second opinion."""
         operands = {name: self.values[name] for name in reads}
         is_static = all(getattr(x.type, "is_static", False) for x in operands.values())
-        if message.op_type in _FULLY_CHECKED and is_static:
+        if message.op_type in _FULLY_CHECKED and is_static and self.header.opset in OPSETS:
             return True
         return self.oracle.refuses(message, operands)
 
@@ -196,8 +201,9 @@ class GraphImporter:
         return results
 
     def opaque(self, message: Message, types: Sequence[Any] = ()) -> Sequence[g.Value]:
+        hoisted = {t.name: self.constant(t, t.name) for t in hoist_external(message)}
         self.file.embed_all(message)
-        operands = {name: self.values[name] for name in names_read(message)}
+        operands = {name: hoisted.get(name) or self.values[name] for name in names_read(message)}
         if len(types) != len(message.output):
             types = self.oracle.result_types(message, operands)
         attrs = {"kind": kind_of(message), "node": message.SerializeToString(), "names": operands}
@@ -224,9 +230,15 @@ def _is_plain(dim: Dim) -> bool:
     return bool(dim.atom and not dim.atom.args) if is_anonymous(dim) else not is_unwieldy(dim)
 
 
-def _check_text(model: Message) -> None:
+def _sparse_constant(sparse: Message) -> Message:
+    node = pb.NodeProto(op_type="Constant", output=[sparse.values.name])
+    kind = pb.AttributeProto.SPARSE_TENSOR
+    node.attribute.add(name="sparse_value", type=kind, sparse_tensor=sparse)
+    return node
+
+
+def _check_text(graph: Message) -> None:
     """Protobuf gives bytes for a string that is not UTF-8."""
-    graph = model.graph
     names = [part.name for part in (*graph.input, *graph.output, *graph.initializer)]
     for node in graph.node:
         names += node.name, node.op_type, node.domain, *node.output

@@ -22,6 +22,8 @@ from .protos import (
     type_message,
 )
 
+WINDOWS_FIXED = 22
+
 
 def alone(node: Message, header: Header) -> Message:
     """A model of one node and the functions that it needs, with no inputs yet."""
@@ -56,6 +58,22 @@ def schema_of(node: Message, opsets: Sequence[Message]) -> Any:
         return defs.get_schema(node.op_type, version, domains[0])
     except (defs.SchemaError, TypeError):
         return None
+
+
+def checker_context(model: Message) -> Any:
+    from onnx.onnx_cpp2py_export.checker import CheckerContext
+
+    context = CheckerContext()
+    context.ir_version = model.ir_version
+    context.opset_imports = {entry.domain: entry.version for entry in model.opset_import}
+    return context
+
+
+def miscounts_windows(node: Message) -> bool:
+    """Before `WINDOWS_FIXED`, ONNX's inference counts a last window that starts in the padding."""
+    return node.op_type.endswith("Pool") and any(
+        a.name == "ceil_mode" and a.i for a in node.attribute
+    )
 
 
 def first_line(error: Exception) -> str:
@@ -96,6 +114,9 @@ class TypeOracle:
             return {}
         if schema and any(attribute.name not in schema.attributes for attribute in node.attribute):
             return {}
+        if miscounts_windows(node):
+            for entry in model.opset_import:
+                entry.version = entry.version if entry.domain else max(entry.version, WINDOWS_FIXED)
         names: dict[Expr, str] = {}
         for name, operand in operands.items():
             if type(operand) is Known and not operand.is_symbolic and operand.array.size <= SMALL:
@@ -109,10 +130,7 @@ class TypeOracle:
         is_strict = not model.functions and not any(True for _ in subgraphs(node))
         try:
             if is_strict:
-                context = checker.C.CheckerContext()
-                context.ir_version = model.ir_version
-                context.opset_imports = {e.domain: e.version for e in model.opset_import}
-                checker.check_node(model.graph.node[0], context)
+                checker.check_node(model.graph.node[0], checker_context(model))
             model = shape_inference.infer_shapes(model, is_strict, is_strict)
         except Exception:  # ONNX's C++ raises errors of many classes
             return None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...dialects.fields import Invalid
+from ...errors import NpucError
 from .header import Header
-from .inference import alone, first_line, schema_of
-from .protos import STANDARD, Message, nested_nodes, pb, type_message
+from .inference import alone, checker_context, first_line, schema_of
+from .protos import STANDARD, Message, nested_nodes, pb, type_message, without
 
 _IR_VERSIONS = {10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13, 28: 14}
 """The opsets that came with a new version of the file format."""
@@ -36,6 +37,20 @@ def set_opsets(header: Header, opset: int) -> None:
         needed = [version for first, version in _IR_VERSIONS.items() if first <= opset]
         model.ir_version = max([model.ir_version, *needed])
     model.ir_version = max(model.ir_version, _LEAST_IR_VERSION)
+
+
+def check_types(model: Message, tensors: Sequence[Message], opset: int) -> None:
+    """An older opset may have an op, but not for its element type."""
+    from onnx import shape_inference
+
+    probe = without(model)
+    for tensor in tensors:
+        probe.graph.input.add(name=tensor.name).type.tensor_type.elem_type = tensor.data_type
+    try:
+        shape_inference.infer_shapes(probe, check_type=True)
+    except shape_inference.InferenceError as error:
+        cause = str(error).partition("] ")[2].strip()
+        raise NpucError(f"opset {opset} cannot hold this model: {cause}") from None
 
 
 def _drop_unused_functions(header: Header) -> None:
@@ -79,15 +94,12 @@ def converted(
         model = version_converter.convert_version(inliner.inline_local_functions(model), opset)
         model.ir_version = pb.IR_VERSION
         shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-        context = checker.C.CheckerContext()
-        context.ir_version = model.ir_version
-        context.opset_imports = {e.domain: e.version for e in model.opset_import}
         for name in ("input", "output"):  # the checker wants ranks that we may not know
             for info in getattr(model.graph, name):
                 if info.type.WhichOneof("value") in (None, "tensor_type"):
                     info.type.tensor_type.elem_type = info.type.tensor_type.elem_type or 1
                     info.type.tensor_type.shape.SetInParent()
-        checker.check_graph(model.graph, context)
+        checker.check_graph(model.graph, checker_context(model))
     except Exception as error:  # ONNX's C++ raises errors of many classes
         raise Invalid(f"{refusal}: {first_line(error).rpartition('failed: ')[2]}") from None
     return model.graph

@@ -47,6 +47,15 @@ _SCALARS = {_KINDS.INT: "i", _KINDS.FLOAT: "f", _KINDS.TENSOR: "t", _KINDS.GRAPH
 _LISTS = {_KINDS.INTS: "ints", _KINDS.FLOATS: "floats"}
 
 
+def without(message: Message, *fields: str) -> Message:
+    """A copy of a message that lacks these fields."""
+    copy = type(message)()
+    copy.CopyFrom(message)
+    for field in fields:
+        copy.ClearField(field)
+    return copy
+
+
 def kind_of(node: Message) -> str:
     """`Name` for a standard op, else `domain::Name`."""
     return node.op_type if node.domain in STANDARD else f"{node.domain}::{node.op_type}"

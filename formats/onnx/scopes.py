@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 
 from ...errors import NpucError
-from .protos import Message, nested_nodes, subgraphs
+from .protos import Message, nested_nodes, pb, subgraphs
 
 _WITH_GRAPHS = ("If", "Loop", "Scan", "SequenceMap")
 
@@ -48,6 +49,28 @@ def rename(node: Message, names: Mapping[str, str]) -> None:
             for parts in (graph.input, graph.output, graph.value_info, graph.initializer, sparse):
                 for part in parts:
                     part.name = names.get(part.name, part.name)
+
+
+def hoist_external(node: Message) -> list[Message]:
+    """Take the external initialisers out of a node's graphs, which then capture them by new names.
+
+    They can then stay in their file, like the main graph's.
+    """
+    hoisted: list[Message] = []
+    taken = {*local_names(node), *names_read(node)}
+    for graph in [graph for inner in nested_nodes(node) for graph in subgraphs(inner)]:
+        interface, names = {info.name for info in (*graph.input, *graph.output)}, dict[str, str]()
+        for index, tensor in reversed(list(enumerate(graph.initializer))):
+            if tensor.external_data and tensor.name not in interface:
+                name = next(n for i in count() if (n := f"{tensor.name}_{i}") not in taken)
+                taken.add(names.setdefault(tensor.name, name))
+                hoisted.append(moved := pb.TensorProto())
+                moved.CopyFrom(tensor)
+                moved.name = name
+                del graph.initializer[index]
+        for inner in graph.node if names else ():
+            rename(inner, names)
+    return hoisted
 
 
 def in_order(

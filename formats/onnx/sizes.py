@@ -28,7 +28,8 @@ class SizeWriter:
         """Note a tensor from whose shape sizes can be read."""
         if type(known) is g.Tensor and not known.is_static:
             for axis, dim in enumerate(known.dims):
-                self.sources.setdefault(dim, (name, known.dims, axis))
+                if isinstance(dim, Expr):
+                    self.sources.setdefault(dim, (name, known.dims, axis))
 
     def is_nonzero(self, dim: Dim) -> bool:
         if not isinstance(dim, Expr):
@@ -52,6 +53,9 @@ class SizeWriter:
     def _leading(self, dims: Dims) -> tuple[str, int]:
         """A vector of as many of the first sizes as one node can give, and their number."""
         if numbers := tuple(takewhile(lambda dim: not isinstance(dim, Expr), dims)):
+            name, shape, _ = self.sources.get(dims[len(numbers) % len(dims)], ("", (), 0))
+            if shape == dims:
+                return self._node("Shape", name), len(dims)
             return self.vector(numbers), len(numbers)
         if dims[0] not in self.sources:
             return self.element(dims[0], 1), 1

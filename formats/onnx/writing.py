@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import mmap
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from ...dialects.graph import Array
+from ...dialects.graph.constants import release
 from ...errors import NpucError
 from ..files import atomic_write
-from .protos import Message, pb
+from .protos import Message, pb, without
 from .reading import point_outside
 from .wire import prefix
 
@@ -66,8 +66,7 @@ def _pieces(model: Message, weights: list[Weight]) -> list[Any]:
         if tensor.data_location != pb.TensorProto.EXTERNAL:
             head += prefix(_RAW_DATA, array.nbytes), array
         graph += prefix(_INITIALIZER, _length(head)), *head
-    rest = pb.ModelProto(**{f.name: v for f, v in model.ListFields() if f.number != _GRAPH})
-    return [rest.SerializeToString(), prefix(_GRAPH, _length(graph)), *graph]
+    return [without(model, "graph").SerializeToString(), prefix(_GRAPH, _length(graph)), *graph]
 
 
 def _set_aside(weights: list[Weight], location: str) -> list[Any]:
@@ -86,20 +85,9 @@ def _write_array(stream: BinaryIO, array: Array) -> None:
     """Write in row-major order, holding no more than a chunk in memory."""
     if array.nbytes <= _CHUNK_BYTES:
         stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-        _release(array)
+        release(array)
     elif len(array) == 1:
         _write_array(stream, array[0])
     else:
         _write_array(stream, array[: len(array) // 2])
         _write_array(stream, array[len(array) // 2 :])
-
-
-def _release(array: Array) -> None:
-    """Let go of the pages of the mapped file that an array views, if it views one."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray | memoryview):
-        owner = owner.obj if isinstance(owner, memoryview) else owner.base
-    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        with memoryview(owner) as view:
-            if view.readonly and array.nbytes >= _PAGE_BYTES:
-                owner.madvise(mmap.MADV_DONTNEED)

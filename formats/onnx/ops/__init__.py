@@ -8,10 +8,10 @@ from ..emitter import SINCE
 from ..node import IMPORTERS, Importer
 from .table import table_importer
 
+# Where two export one op, the later is asked first.
 _FAMILIES = (
-    *(".constants", ".elementwise", ".movement", ".norms", ".opaque", ".reductions", ".reshapes"),
-    *(".resize", ".slices", ".windows"),
-    *("..attention", "..quantized"),  # last, since they take over some forms of the other ops
+    *(".constants", ".control", ".elementwise", ".movement", ".opaque", ".reductions"),
+    *(".reshapes", ".resize", ".slices", ".windows", ".norms", "..attention", "..quantized"),
 )
 for _family in _FAMILIES:
     import_module(_family, __package__)

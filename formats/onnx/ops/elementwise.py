@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ....dialects import graph as g
-from ....dialects.fields import integer, real
+from ....dialects.fields import integer, real, require
 from ..arithmetic import Operand
 from ..emitter import Emitter, exporter
 from ..node import Node, importer, supported
@@ -84,15 +84,18 @@ def _write_chain(op: g.Op, e: Emitter) -> str | None:
         and _link(reader.x, g.Op, reader) is op
     ):
         return None  # the last link writes the chain, so that the time stays linear
-    if e.opset < 8 or not is_float or len(terms := _terms(op)) < 3:
+    kind = "Sum" if isinstance(op, g.Add) else str(op.onnx)
+    if e.opset < 8 or not is_float or kind not in e.header.kinds or len(terms := _terms(op)) < 3:
         return None
-    return e.node("Sum" if isinstance(op, g.Add) else str(op.onnx), *terms)
+    return e.node(kind, *terms)
 
 
 @exporter(g.Div)
 def _write_mean(op: g.Op, e: Emitter) -> str | None:
+    if "Mean" not in e.header.kinds or e.opset < 8:
+        return None
     total, count = _link(op.x, g.Add, op), g.array_of(op.inputs[1])
-    if total is None or count is None or count.ndim or count.dtype != np.float32 or e.opset < 8:
+    if total is None or count is None or count.ndim or count.dtype != np.float32:
         return None
     return e.node("Mean", *terms) if len(terms := _terms(total)) == count else None
 
@@ -116,12 +119,9 @@ def _clip(n: Node) -> Operand:
     low = n.scalar(1) if n.has(1) else n.get("min", real, low)
     high = n.scalar(2) if n.has(2) else n.get("max", real, high)
     supported(not (math.isnan(low) or math.isnan(high)), "has a bound that is not a number")
-    supported(all(bound.type.dtype == x.type.dtype for bound in map(n.operand, _given(n))), "mixes")
+    bounds = [n.operand(index).type for index in (1, 2) if n.has(index)]
+    require(all(bound.dtype == x.type.dtype for bound in bounds), "bounds must have its type")
     return n.b(g.Clamp, x, min=min(low, high), max=high)
-
-
-def _given(n: Node) -> list[int]:
-    return [index for index in (1, 2) if n.has(index)]
 
 
 @exporter(g.Clamp)

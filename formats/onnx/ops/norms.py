@@ -37,6 +37,18 @@ def _write_softmax(op: g.Softmax | g.LogSoftmax, e: Emitter) -> Any:
     return g.transpose(e.b, moved, perm)
 
 
+@exporter(g.Reshape)
+def _write_wide_softmax(op: g.Reshape, e: Emitter) -> str | None:
+    """Before opset 13, a softmax over merged trailing axes needs no Reshape."""
+    inner = op.x.owner
+    if e.opset >= 13 or not isinstance(inner, g.Softmax | g.LogSoftmax):
+        return None
+    rows, dims, axis = g.producer(inner.x, g.Reshape), op.shape, inner.axis
+    if rows and rows.x.type.dims == dims and rows.shape == (*dims[:axis], product(dims[axis:])):
+        return e.node(type(inner).__name__, rows.x, axis=axis) if axis < len(dims) else None
+    return None
+
+
 @importer("BatchNormalization")
 def _batch_norm(n: Node) -> Any:
     supported(n.get("spatial", flag, True), "keeps statistics for each position")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ....dialects import graph as g
 from ....dialects.fields import require
 from ..emitter import Emitter, Line, exporter
+from ..inference import WINDOWS_FIXED, miscounts_windows
 from ..opsets import converted
 from ..protos import Message, kind_of, parse, pb
 from ..scopes import names_read
@@ -48,6 +49,7 @@ def _opaque(op: g.Opaque, e: Emitter) -> Sequence[str]:
 def _line(node: Message, names: dict[str, str], e: Emitter) -> Sequence[str]:
     """Add a node, given the working names of what it reads, and enter those of its results."""
     reads = names_read(node)
+    e.types_agree &= e.opset >= WINDOWS_FIXED or not miscounts_windows(node)
     inputs, outputs = tuple(names[name] for name in reads), tuple(e.fresh() for _ in node.output)
     e.lines.append(Line(node.op_type, inputs, outputs, {"inputs": reads}, e.layer, node))
     names.update(zip(node.output, outputs, strict=True))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, product
+from functools import lru_cache
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 from ....dialects import graph as g
@@ -18,7 +19,7 @@ from ....dialects.symbolic import (
     floordiv,
     maximum,
     minimum,
-    substitute,
+    symbols,
 )
 from ..arithmetic import Operand, Unsupported, is_nameable
 from ..emitter import Emitter, exporter
@@ -67,6 +68,7 @@ def _slice(n: Node) -> Any:
     steps = n.numbers("steps", 4) or [1] * len(starts)
     require(len(starts) == len(ends) == len(axes) == len(steps), "its lists differ in length")
     dims = x.type.dims
+    n.b.sizes.update(dims)
     axes = [resolve_axis(axis, len(dims)) for axis in axes]
     require(len(set(axes)) == len(axes) and 0 not in steps, "repeats an axis or has a zero step")
     windows: list[tuple[Dim, Dim, int]] = [(0, dim, 1) for dim in dims]
@@ -121,7 +123,7 @@ def _split_names(x: g.Value, axis: int, e: Emitter) -> dict[tuple[int, int], str
     if len(parts) < 2 or not isinstance(dim, int):
         return {}
     cuts = sorted({0, dim, *(end for start, size in parts for end in (start, start + size))})
-    sizes = [end - start for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+    sizes = [end - start for start, end in pairwise(cuts)]
     if e.opset >= 13:
         names = e.nodes("Split", len(sizes), x, e.vector(sizes), axis=axis)
     else:
@@ -149,29 +151,47 @@ def _write_slice(op: g.Slice, e: Emitter) -> Any:
     return e.node("Slice", op.x, *map(e.vector, lists))
 
 
+@lru_cache(maxsize=1024)
 def _bounds(first: Dim, count: Dim, step: int, dim: Dim) -> tuple[Dim, Dim]:
     """ONNX's start and end for a window: numbers, if its clamping then gives the same window."""
-    end = first + count * step
+    end, far = first + count * step, _FAR if step > 0 else -_FAR
     if not any(isinstance(value, Expr) for value in (first, count)):
         return first, end if end >= 0 else -_FAR
-    ends = (_FAR if step > 0 else -_FAR, *_simpler(end, dim))
-    for start, stop in product(_simpler(first, dim), ends):
-        try:
-            if _window(start, stop, step, dim) == (first, count):
-                return start, stop
-        except Unsupported:
-            continue
+    numbers = [0, _FAR, -_FAR]
+    if symbols([first, count]) <= symbols([dim]):
+        # Clamping and rounding have moved the given bounds by no more than a step.
+        near = range(-min(abs(step), 8), min(abs(step), 8) + 1)
+        found = [*_numbers(first), *_numbers(count * step), *_numbers(end - dim), *_numbers(end)]
+        numbers += dict.fromkeys(s * (n + d) for n in found[:16] for d in near for s in (1, -1))
+    starts = [s for s in (*numbers, first) if _gives(s, far, step, dim)[0] == first]
+    stops = far, *numbers, *_unclamped(end), end
+    for start, stop in product(starts, stops):
+        if _gives(start, stop, step, dim) == (first, count):
+            return start, stop
     if step > 0:
         return first, _FAR if at_most(dim, end) else end
     return first - dim, end - dim  # counted from the back, since an end of -1 is the last element
 
 
-def _simpler(index: Dim, dim: Dim) -> Iterator[Dim]:
-    """What an index may have been before it was clamped, the cheapest first."""
-    for value in (index, index - dim):
-        names = value.symbols if isinstance(value, Expr) else ()
-        if abs(number := substitute(value, dict.fromkeys(names, 2**30))) < 2**20:
-            yield number
-    if isinstance(index, Expr):
-        yield from index.atom.args if index.atom and index.atom.name == "min" else ()
-        yield index
+def _gives(start: Dim, end: Dim, step: int, dim: Dim) -> tuple[Dim | None, Dim | None]:
+    try:
+        return _window(start, end, step, dim)
+    except Unsupported:
+        return None, None
+
+
+def _numbers(dim: Dim) -> Iterator[int]:
+    """The constant terms of an expression, at every depth."""
+    if not isinstance(dim, Expr):
+        yield dim
+        return
+    yield dim.terms.get((), 0)
+    for monomial in dim.terms:
+        for atom in monomial:
+            for arg in atom.args:
+                yield from _numbers(arg)
+
+
+def _unclamped(index: Dim) -> Sequence[Dim]:
+    atom = index.atom if isinstance(index, Expr) else None
+    return atom.args if atom and atom.name == "min" else ()

@@ -15,6 +15,7 @@ from ....dialects.graph.accumulate import Contraction
 from ....dialects.symbolic import Dim, Dims
 from ..arithmetic import Operand
 from ..emitter import Emitter, exporter
+from ..inference import WINDOWS_FIXED
 from ..node import Node, importer, supported
 
 _AUTO_PAD = one_of("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -149,9 +150,8 @@ def _write_pool(op: g.Pool, e: Emitter) -> str:
     if op.ceil_mode:
         e.require(10, "ceil_mode")
         attributes["ceil_mode"] = 1
-        # Before opset 22, ONNX's inference counts a last window that starts in the padding.
         overhangs = any(s.stride + s.after > s.extent for s in op.slidings)
-        e.types_agree &= e.opset >= 22 or not overhangs
+        e.types_agree &= e.opset >= WINDOWS_FIXED or not overhangs
     if isinstance(op, g.AveragePool):
         attributes["count_include_pad"] = op.count_include_pad
     return e.node(type(op).__name__, op.x, **attributes)
@@ -179,6 +179,7 @@ def _write_matmul(op: g.MatMul, e: Emitter) -> str:
 @importer("Gemm")
 def _gemm(n: Node) -> Operand:
     attrs = n.given(g.Gemm, "alpha", "beta", trans_a="transA", trans_b="transB")
+    supported(n.opset < 29 or n.operand(0).type.rank == 2, "has batch axes")
     supported(n.operand(0).type.is_float or not attrs.keys() & {"alpha", "beta"}, "scales integers")
     return n.b(g.Gemm, *n.all_operands(), **attrs)
 
