@@ -2,10 +2,9 @@
 
 import os
 
+import npuc
 import pytest
 from tflite_models import SAME, Model, assert_same
-
-import npuc
 
 SIDE = 6
 """The size of each axis of an image, so that any step can follow any other."""
