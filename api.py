@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from .simulator.profile import Profile, Stats
     from .simulator.program import Simulation
     from .targets.machine import Target
+
+FUSION = "operator-fusion"
+"""The pass that `compile` lets a caller disable like a rule."""
 
 
 def load(
@@ -135,7 +139,7 @@ def compile_in_place(
     objective: str | None,
     options: Options,
     *,
-    fuse: bool = True,
+    across: bool = True,
 ) -> None:
     from .lowering.pipeline import lower
     from .passes import pipeline
@@ -144,11 +148,12 @@ def compile_in_place(
     level, recorded = level_of(module), recorded_target(module)
     machine = load_target(recorded if target is None else target, sram)
     if level == "graph":
-        pipeline.optimize(module, options)
+        pipeline.optimize(module, replace(options, disabled=options.disabled - {FUSION}))
     elif machine != recorded or objective is not None:
         raise NpucError(
             f"this program is already scheduled for {recorded.name} with {recorded.sram} bytes of "
             "SRAM; to choose a target, a size or an objective, start from the model"
         )
     if level != "npu":
-        lower(module, machine, objective or "cycles", options, fuse=fuse, across=fuse)
+        fuse = FUSION not in options.disabled
+        lower(module, machine, objective or "cycles", options, fuse=fuse, across=across)

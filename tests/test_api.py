@@ -56,3 +56,9 @@ def test_a_saved_program_compiles_to_itself_and_runs_from_several_threads(path, 
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(run, range(16))) == [{2 * value} for value in range(16)]
+
+
+def test_fusion_can_be_disabled_like_a_rule(network):
+    model = npuc.load(network)
+    unfused = npuc.compile(model, disable="operator-fusion")
+    assert unfused.stats.kernels > npuc.compile(model).stats.kernels

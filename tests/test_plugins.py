@@ -61,3 +61,11 @@ def test_a_wrong_rule_is_caught_and_nothing_is_written(tmp_path):
     done = run(tmp_path, "npuc", "run", *given, "--outputs", "out.npz")
     assert "disagrees with the unoptimised graph" in done.stderr
     assert not list(tmp_path.glob("out.*"))
+
+
+def test_an_op_with_no_meaning_is_named(tmp_path):
+    (tmp_path / "snake.py").write_text(
+        (EXAMPLES / "snake.py").read_text().replace("evaluate", "run")
+    )
+    done = run(tmp_path, "npuc", "run", EXAMPLES / "snake.mlir", "--load-plugin", "snake.py")
+    assert done.stderr == "error: the op example.snake defines neither `evaluate` nor `decompose`\n"

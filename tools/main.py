@@ -102,6 +102,7 @@ def argument_parser() -> ArgumentParser:
 
 def npuc(arguments: Sequence[str]) -> int:
     flags = argument_parser().parse_args(arguments)
+    # Imported here, once the collector is off and the flags are known to be right.
     from .rewriting import load_plugins
 
     load_plugins(flags)

@@ -1,27 +1,15 @@
-"""`npuc-opt`: runs passes on a model and prints its IR."""
+"""`npuc-opt`: its flags, among which each pass has one."""
 
 from __future__ import annotations
 
 import argparse
-import re
-import sys
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
-from ..errors import NpucError, unknown
+from ..errors import unknown
 from ..passes.registry import PASSES
 from . import pipelines
-from .process import ArgumentParser, add_model_flags, report, run_process, say
+from .process import ArgumentParser, add_model_flags, run_process, say
 
-if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
-
-SEPARATOR = "// -----\n"
-_SEPARATOR_LINE = re.compile(r"^[ \t]*// -{5,}[ \t\r]*(?:\n|\Z)", re.MULTILINE)
 _SWITCHES = {
     "--list-passes": "list the passes and their options",
     "--split-input-file": "treat each part between `// -----` lines as a file of its own",
@@ -88,110 +76,17 @@ def _list_passes() -> None:
             print(f"    {key}={str(default).lower() if isinstance(default, bool) else default}")
 
 
-class Session:
-    """One run of the command."""
-
-    def __init__(self, flags: argparse.Namespace) -> None:
-        self.flags = flags
-        self.steps = list(_steps(flags.passes))
-        self.seconds: dict[str, float] = {}
-
-    @contextmanager
-    def timed(self, step: str) -> Generator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[step] = self.seconds.get(step, 0) + time.perf_counter() - start
-
-    def transform(self, read: Callable[[], ModuleOp]) -> ModuleOp:
-        from ..dialects.module import verify
-        from ..formats.text import to_text
-        from .rewriting import options_from, run_verified, show_remarks
-
-        with self.timed("read"):
-            module = read()
-        for compiler_pass, keywords in self.steps:
-            run, options = partial(compiler_pass.run, **keywords), options_from(self.flags)
-            with self.timed(compiler_pass.name):
-                if self.flags.verify_numerics:
-                    say(f"{compiler_pass.name}: {run_verified(run, module, options)}")
-                else:
-                    run(module, options)
-            show_remarks(self.flags, options)
-            if self.flags.print_ir_after_all:
-                sys.stderr.write(f"// IR after {compiler_pass.name}\n{to_text(module)}")
-            with self.timed("verify"):
-                verify(module)
-        return module
-
-    def run(self) -> int:
-        from ..formats import files, models, text
-
-        flags, shapes = self.flags, dict(self.flags.shape)
-        name = "<stdin>" if flags.file == "-" else flags.file
-        if Path(name).suffix.lower() in (".onnx", ".tflite"):
-            return self.write(self.transform(lambda: models.load(name, shapes, flags.bind_inputs)))
-        source = sys.stdin.buffer.read() if flags.file == "-" else files.map_file(name)
-        models.check_kind(name, source)
-
-        def read(part: str, first_line: int = 1) -> ModuleOp:
-            return models.with_shapes(text.parse_text(part, name, first_line), shapes)
-
-        content = files.decode(source, name)
-        if flags.split_input_file or flags.verify_diagnostics:
-            return self.run_parts(content, name, read)
-        return self.write(self.transform(partial(read, content)))
-
-    def run_parts(self, content: str, name: str, read: Callable[[str, int], ModuleOp]) -> int:
-        """Run each part of a test file, whether or not the others fail."""
-        from ..formats import files, text
-        from . import diagnostics
-
-        printed, failed, line = list[str](), False, 1
-        for part in _SEPARATOR_LINE.split(content) if self.flags.split_input_file else [content]:
-            failure = None
-            try:
-                module = self.transform(partial(read, part, line))
-                with self.timed("write"):
-                    printed.append(text.to_text(module))
-            except NpucError as error:
-                failure = error
-            try:
-                if self.flags.verify_diagnostics:
-                    diagnostics.check(diagnostics.expectations(part, name, line), failure, name)
-                elif failure:
-                    raise failure
-            except NpucError as error:
-                report(error)
-                failed = True
-            line += part.count("\n") + 1
-        if self.flags.output == "-":
-            sys.stdout.write(SEPARATOR.join(printed))
-        elif not failed:
-            files.write_files({self.flags.output: SEPARATOR.join(printed)})
-        return int(failed)
-
-    def write(self, module: ModuleOp) -> int:
-        from ..formats import models, text
-
-        with self.timed("write"):
-            if (output := self.flags.output) == "-":
-                sys.stdout.write(text.to_text(module))
-            elif Path(output).suffix.lower() in models.READS:
-                models.save(module, output)
-            else:
-                text.save(module, output)
-        return 0
-
-
 def opt(arguments: Sequence[str]) -> int:
     flags = _parse_arguments(arguments)
+    # Imported here, once the collector is off and the flags are known to be right.
+    from .opt_session import Session
     from .rewriting import load_plugins
 
     load_plugins(flags)
     if flags.list_passes:
         _list_passes()
         return 0
-    session = Session(flags)
+    session = Session(flags, list(_steps(flags.passes)))
     status = session.run()
     if flags.timing:
         for step, seconds in [*session.seconds.items(), ("total", sum(session.seconds.values()))]:

@@ -37,7 +37,8 @@ def command(flags: argparse.Namespace) -> int:
         relabel("compiling")
         program, unfused = _compile(model, flags, options), None
         if flags.compare_unfused:
-            unfused = _compile(model, flags, replace(options, remark=None), fuse=False).stats
+            bare = replace(options, remark=None, disabled=options.disabled | {api.FUSION})
+            unfused = _compile(model, flags, bare, across=False).stats
         relabel("simulating")
         collect_garbage()
         fed = _random_inputs(model, flags.seed) if inputs is None else inputs
@@ -61,7 +62,7 @@ def command(flags: argparse.Namespace) -> int:
         return 0
     if inputs is None and not is_graph:
         verdict = "The inputs were random. A program holds no graph to check its outputs against."
-    savings = unfused and summary.savings(unfused, program.stats)
+    savings = unfused and summary.savings(unfused, program.stats, flags.objective)
     parts = summary.as_text(program), savings, verdict and printable(verdict)
     print("\n\n".join(filter(None, parts)))
     return 0
@@ -90,10 +91,10 @@ def _random_inputs(model: ModuleOp, seed: int) -> Tensors:
 
 
 def _compile(
-    model: ModuleOp, flags: argparse.Namespace, options: Options, *, fuse: bool = True
+    model: ModuleOp, flags: argparse.Namespace, options: Options, *, across: bool = True
 ) -> api.Program:
     module = model.clone()
-    api.compile_in_place(module, flags.target, flags.sram, flags.objective, options, fuse=fuse)
+    api.compile_in_place(module, flags.target, flags.sram, flags.objective, options, across=across)
     return api.Program(module, checked=flags.checked)
 
 

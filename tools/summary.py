@@ -90,7 +90,7 @@ def _on_host(profile: Profile) -> str:
     return "\n".join(lines)
 
 
-def savings(unfused: Stats, fused: Stats) -> str:
+def savings(unfused: Stats, fused: Stats, objective: str | None) -> str:
     """Two programs side by side."""
 
     def row(name: str, before: int, after: int, is_size: bool = False) -> tuple[object, ...]:
@@ -103,6 +103,8 @@ def savings(unfused: Stats, fused: Stats) -> str:
         row("DRAM traffic", traffic(unfused), traffic(fused), is_size=True),
         row("Cycles", unfused.cycles, fused.cycles),
     ]
+    if objective == "sram":
+        rows.append(row("SRAM", unfused.sram_bytes, fused.sram_bytes, is_size=True))
     return table(rows, "<>>>")
 
 

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from ...errors import NpucError
 from ..fields import (
     FieldOp,
     Invalid,
@@ -81,11 +82,11 @@ class Op(FieldOp):
 
     def infer(self, *operands: Any, **_: Any) -> Tensor | Sequence[Tensor]:
         """Give the result types for these operand types, or raise `Invalid`."""
-        raise NotImplementedError
+        raise NpucError(f"the op {self.name} does not define `infer`")
 
     def evaluate(self, *operands: Any, **_: Any) -> Any:
         """Compute a primitive's result from NumPy arrays, without changing them."""
-        raise NotImplementedError(f"{self.name} has neither `evaluate` nor `decompose`")
+        raise NpucError(f"the op {self.name} defines neither `evaluate` nor `decompose`")
 
     def decompose(self, b: Builder, *operands: Any, **_: Any) -> Value | Sequence[Value] | None:
         """Build the same results from simpler ops, or give None if this is a primitive."""

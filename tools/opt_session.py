@@ -1,0 +1,106 @@
+"""One run of `npuc-opt`: reads, runs the passes, and writes."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects.module import verify
+from ..errors import NpucError
+from ..formats import files, models, text
+from . import diagnostics
+from .pipelines import Step
+from .process import report, say
+from .rewriting import options_from, run_verified, show_remarks
+
+SEPARATOR = "// -----\n"
+_SEPARATOR_LINE = re.compile(r"^[ \t]*// -{5,}[ \t\r]*(?:\n|\Z)", re.MULTILINE)
+
+
+class Session:
+    def __init__(self, flags: argparse.Namespace, steps: Sequence[Step]) -> None:
+        self.flags, self.steps = flags, steps
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def timed(self, step: str) -> Generator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[step] = self.seconds.get(step, 0) + time.perf_counter() - start
+
+    def transform(self, read: Callable[[], ModuleOp]) -> ModuleOp:
+        with self.timed("read"):
+            module = read()
+        for compiler_pass, keywords in self.steps:
+            run, options = partial(compiler_pass.run, **keywords), options_from(self.flags)
+            with self.timed(compiler_pass.name):
+                if self.flags.verify_numerics:
+                    say(f"{compiler_pass.name}: {run_verified(run, module, options)}")
+                else:
+                    run(module, options)
+            show_remarks(self.flags, options)
+            if self.flags.print_ir_after_all:
+                sys.stderr.write(f"// IR after {compiler_pass.name}\n{text.to_text(module)}")
+            with self.timed("verify"):
+                verify(module)
+        return module
+
+    def run(self) -> int:
+        flags, shapes = self.flags, dict(self.flags.shape)
+        name = "<stdin>" if flags.file == "-" else flags.file
+        if Path(name).suffix.lower() in (".onnx", ".tflite"):
+            return self.write(self.transform(lambda: models.load(name, shapes, flags.bind_inputs)))
+        source = sys.stdin.buffer.read() if flags.file == "-" else files.map_file(name)
+        models.check_kind(name, source)
+
+        def read(part: str, first_line: int = 1) -> ModuleOp:
+            return models.with_shapes(text.parse_text(part, name, first_line), shapes)
+
+        content = files.decode(source, name)
+        if flags.split_input_file or flags.verify_diagnostics:
+            return self.run_parts(content, name, read)
+        return self.write(self.transform(partial(read, content)))
+
+    def run_parts(self, content: str, name: str, read: Callable[[str, int], ModuleOp]) -> int:
+        """Run each part of a test file, whether or not the others fail."""
+        printed, failed, line = list[str](), False, 1
+        for part in _SEPARATOR_LINE.split(content) if self.flags.split_input_file else [content]:
+            failure = None
+            try:
+                module = self.transform(partial(read, part, line))
+                with self.timed("write"):
+                    printed.append(text.to_text(module))
+            except NpucError as error:
+                failure = error
+            try:
+                if self.flags.verify_diagnostics:
+                    diagnostics.check(diagnostics.expectations(part, name, line), failure, name)
+                elif failure:
+                    raise failure
+            except NpucError as error:
+                report(error)
+                failed = True
+            line += part.count("\n") + 1
+        if self.flags.output == "-":
+            sys.stdout.write(SEPARATOR.join(printed))
+        elif not failed:
+            files.write_files({self.flags.output: SEPARATOR.join(printed)})
+        return int(failed)
+
+    def write(self, module: ModuleOp) -> int:
+        with self.timed("write"):
+            if (output := self.flags.output) == "-":
+                sys.stdout.write(text.to_text(module))
+            elif Path(output).suffix.lower() in models.READS:
+                models.save(module, output)
+            else:
+                text.save(module, output)
+        return 0
