@@ -97,6 +97,7 @@ class Folder(g.Builder):
     def __init__(self, block: Block) -> None:
         super().__init__(block)
         self.layer: str | None = None
+        self.location: Any = None
         self.sizes: set[Dim] = set()
         """Expressions that are never negative, since some tensor has them in its shape."""
 
@@ -117,6 +118,10 @@ class Folder(g.Builder):
             return results
         known.value = results[0]  # a later op may pick out the elements that can be named
         return [known]
+
+    def enter(self, layer: str | None) -> None:
+        """Name the ops that follow. The location waits for the first, since most nodes fold."""
+        self.layer, self.location = layer, None
 
     def insert(self, op: g.Op) -> Sequence[g.Value]:
         if self.location is None and self.layer is not None:

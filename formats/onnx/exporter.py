@@ -50,7 +50,7 @@ def export_model(module: ModuleOp, opset: int | None) -> Exported:
     weights += [_weight(names.final[key], array, t) for key, (array, _, t) in e.constants.items()]
     if e.opset < header.opset:
         check_types(header.model, [tensor for tensor, _ in weights], e.opset)
-    return Exported(header.model, weights, header.has_side_files)
+    return Exported(header.model, weights, header.files)
 
 
 def _emit(function: FuncOp, e: Emitter) -> list[str]:

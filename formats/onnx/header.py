@@ -29,7 +29,8 @@ def hint_for(name: str) -> str:
 class Header:
     model: Message
     """Its graph keeps the interface, and in `value_info` the names that became hints."""
-    has_side_files: bool = False
+    files: tuple[str, ...] = ()
+    """For a model with external data: its file's name, then those of its data files."""
     nonzero: Dims = ()
     """Sizes that the model divides by, so that it is undefined where they are 0."""
     kinds: tuple[str, ...] = ()
@@ -45,12 +46,12 @@ class Header:
             model.opset_import.add(domain="", version=DEFAULT_OPSET)
             return cls(model)
         model = parse(pb.ModelProto, stored["onnx.header"], "the attribute 'onnx.header'")
-        lists = (stored.get(key, ()) for key in ("onnx.nonzero", "onnx.kinds"))
-        return cls(model, "onnx.external_data" in stored, *lists)
+        lists = (stored.get(key, ()) for key in ("onnx.files", "onnx.nonzero", "onnx.kinds"))
+        return cls(model, *lists)
 
     def attach(self, module: ModuleOp) -> None:
         stored = {
-            "onnx.external_data": self.has_side_files,
+            "onnx.files": self.files,
             "onnx.nonzero": self.nonzero,
             "onnx.kinds": self.kinds,
             "onnx.header": self.model.SerializeToString(),

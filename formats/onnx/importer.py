@@ -79,7 +79,7 @@ class GraphImporter:
         _check_text(kept)
         defaults = self._inputs(shapes, bind_inputs or model.ir_version < 4)
         results = self._add_graph(model.graph, {info.name for info in kept.input})
-        self.b.layer = self.b.location = None
+        self.b.enter(None)
         self.block.add_op(ReturnOp(*map(self.b.value, results)))
         remove_dead(self.block)
 
@@ -89,7 +89,7 @@ class GraphImporter:
         for hint, name in self.hints.items():
             if name not in (None, hint):
                 kept.value_info.add(name=name)
-        self.header.has_side_files = self.file.has_side_files
+        self.header.files = self.file.names
         self.header.nonzero = tuple(self.nonzero)
         self.header.kinds = tuple(sorted(self.kinds))
         self.header.attach(module)
@@ -163,7 +163,7 @@ class GraphImporter:
     def _add_node(self, message: Message, reads: Sequence[str]) -> None:
         outputs, kind = list(message.output), kind_of(message)
         layer = message.name or next(filter(None, outputs), kind)
-        self.b.layer, self.b.location = layer, None
+        self.b.enter(layer)
         self.kinds.add(kind)
         try:
             try:

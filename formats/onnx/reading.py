@@ -85,8 +85,10 @@ class ModelFile:
         return file
 
     @property
-    def has_side_files(self) -> bool:
-        return bool(self.files.keys() - {_OWN_FILE})
+    def names(self) -> tuple[str, ...]:
+        """If it has read data files, the model's own name and then theirs."""
+        others = sorted(Path(location).name for location in self.files.keys() - {_OWN_FILE})
+        return (self.path.name, *others) if self.path and others else ()
 
     def side_files(self) -> list[Path]:
         entries = [entry for t in self.model.graph.initializer for entry in t.external_data]

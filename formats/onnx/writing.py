@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -30,16 +31,17 @@ Weight = tuple[Message, Array]
 class Exported(NamedTuple):
     model: Message
     weights: list[Weight]
-    prefers_side_file: bool
+    sources: tuple[str, ...]
+    """As `Header.files`. A model that came with external data leaves with it."""
 
 
 def write_model(exported: Exported, path: Path) -> list[Path]:
     model, weights = exported.model, exported.weights
     pieces = _pieces(model, weights)
-    if _length(pieces) <= LARGEST_FILE and not exported.prefers_side_file:
+    if _length(pieces) <= LARGEST_FILE and not exported.sources:
         files = {path: pieces}
     else:
-        side = path.with_name(f"{path.name}.data")
+        side = _side_path(path, exported.sources)
         outside = _set_aside([w for w in weights if w[1].nbytes >= _EXTERNAL_BYTES], side.name)
         files = {path: _pieces(model, weights)} | ({side: outside} if outside else {})
     if _length(files[path]) > LARGEST_FILE:
@@ -52,6 +54,13 @@ def write_model(exported: Exported, path: Path) -> list[Path]:
                 else:
                     _write_array(stream, piece)
     return list(files)
+
+
+def _side_path(path: Path, sources: tuple[str, ...]) -> Path:
+    """`MODEL.data`, unless the source is another model that reads that file, as a copy would."""
+    names = chain([f"{path.name}.data"], (f"{path.name}.{n}.data" for n in count(1)))
+    spared = () if sources[:1] == (path.name,) else sources[1:]
+    return next(p for p in map(path.with_name, names) if p.name not in spared or not p.exists())
 
 
 def _length(pieces: list[Any]) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from ....dialects import graph as g
 from ....dialects.fields import integer, integers, list_of, real, require
 from ....dialects.symbolic import Dim, anonymous, floordiv
-from ..arithmetic import SMALL, Known, Operand, is_nameable
+from ..arithmetic import SMALL, Known, Operand, Unsupported, is_nameable
 from ..emitter import Emitter, exporter
 from ..node import Node, importer, supported
 from ..protos import Message, pb
@@ -43,8 +43,9 @@ def _constant(n: Node) -> Operand:
 @importer("ConstantOfShape")
 def _constant_of_shape(n: Node) -> Any:
     given = n.get("value", _tensor, None)
-    fill: Any = np.zeros((), np.float32) if given is None else n.graph.file.array(given)
-    supported(fill is not None and fill.size == 1, "needs one number")
+    fill = np.zeros((), np.float32) if given is None else n.graph.file.array(given)
+    if fill is None or fill.size != 1:
+        raise Unsupported("needs one number")
     dims = n.sizes(0)
     result = g.tensor(fill.dtype, dims)
     if result.is_static:
@@ -79,11 +80,9 @@ def _range(n: Node) -> Any:
     if not (is_nameable(start) and is_nameable(limit) and isinstance(step, int)):
         return n.keep(g.tensor(dtype, [anonymous()]))
     require(step != 0, "the step is zero")
-    count = -((start - limit) // step) if isinstance(start - limit, int) else None
-    if count is not None and count <= SMALL:
+    count = floordiv((limit - start) * (step // abs(step)) + abs(step) - 1, abs(step))
+    if isinstance(count, int) and count <= SMALL:
         return Known(np.array([start + i * step for i in range(count)], object), dtype)
-    if count is None:
-        count = floordiv((limit - start) * (step // abs(step)) + abs(step) - 1, abs(step))
     indices = n.b(g.Range, count=count, start=start, step=step)
     return indices if dtype == np.int64 else n.b(g.Cast, indices, element=dtype)
 
@@ -96,8 +95,9 @@ def _one(n: Node, index: int) -> Dim:
 
 def _float_range(n: Node, dtype: np.dtype[Any]) -> Any:
     start, limit, step = (n.scalar(index) for index in range(3))
-    supported(step and math.isfinite(length := (limit - start) / step), "has no end")
-    count = max(math.ceil(length), 0)  # pyright: ignore[reportPossiblyUnboundVariable]
+    length = (limit - start) / step if step else math.inf
+    supported(math.isfinite(length), "has no end")
+    count = max(math.ceil(length), 0)
     if count <= SMALL:
         return Known((start + np.arange(count) * step).astype(dtype))
     # Runtimes add the step again and again, which is exact only on small whole numbers.

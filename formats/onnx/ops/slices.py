@@ -155,7 +155,7 @@ def _write_slice(op: g.Slice, e: Emitter) -> Any:
 def _bounds(first: Dim, count: Dim, step: int, dim: Dim) -> tuple[Dim, Dim]:
     """ONNX's start and end for a window: numbers, if its clamping then gives the same window."""
     end, far = first + count * step, _FAR if step > 0 else -_FAR
-    if not any(isinstance(value, Expr) for value in (first, count)):
+    if isinstance(first, int) and isinstance(end, int):
         return first, end if end >= 0 else -_FAR
     numbers = [0, _FAR, -_FAR]
     if symbols([first, count]) <= symbols([dim]):

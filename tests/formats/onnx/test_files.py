@@ -61,6 +61,14 @@ def test_external_data_stays_external_even_over_itself(tmp_path):
     assert_close(oracle(path)(feeds(model)), oracle(model)(feeds(model)))
 
 
+def test_the_data_file_of_a_copy_is_not_overwritten(tmp_path):
+    path, backup = tmp_path / "m.onnx", tmp_path / "backup.onnx"
+    npuc.save(npuc.load(save_external(dense(), path)), path)
+    backup.write_bytes(path.read_bytes())
+    npuc.save(npuc.load(backup), path)
+    assert [files_of(each)[1].name for each in (backup, path)] == ["m.onnx.data", "m.onnx.1.data"]
+
+
 def test_a_model_over_the_limit_gets_a_data_file(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "LARGEST_FILE", 10_000)
     monkeypatch.setattr(writing, "_CHUNK_BYTES", 100)
