@@ -157,7 +157,7 @@ class _Sram:
         return True
 
     def _compact(self, position: int, op: Operation, born: Sequence[npu.Sram]) -> None:
-        """Slide the live buffers to the ends, leaving one gap, just under any that is overwritten."""
+        """Slide the live buffers to the ends, leaving one gap: under any that is overwritten."""
         live = sorted(self.live, key=lambda buffer: buffer.address)
         source = op.operands[1].owner if isinstance(op, loop.Nest) and op.operands else None
         split = live.index(source) if isinstance(source, npu.Sram) else 0

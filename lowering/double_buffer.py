@@ -12,11 +12,11 @@ from ..passes.rule import Options
 
 @compiler_pass("double-buffer")
 def double_buffer(module: ModuleOp, options: Options) -> None:
-    """In each `pipelined` nest, double the buffers that the DMA engine fills or drains in a loop."""
+    """In each `pipelined` nest, double the buffers that DMA fills or drains in a loop."""
     for nest in loop.walk(module):
         if isinstance(nest, loop.Nest) and nest.pipelined:
             for buffer in loop.walk(nest):
-                if isinstance(buffer, loop.Buffer) and _is_copied(buffer):
+                if isinstance(buffer, loop.Buffer) and buffer.slot < 0 and _is_copied(buffer):
                     _double(buffer)
             nest.set(pipelined=False)
 

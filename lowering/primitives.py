@@ -15,7 +15,6 @@ from ..dialects.module import input_names
 from ..errors import NpucError
 from ..passes.driver import remove_dead
 from ..passes.fusion import label
-from ..passes.grouping import renames
 from ..targets.machine import Target
 
 
@@ -41,11 +40,12 @@ class Primitives(g.Expander):
         self.kernels: list[Op] = []
         self.kernel_of: dict[Op, int] = {}
         self.alignments: dict[Value, tuple[int, ...]] = {}
+        self._latest: list[Op] = []
         values: dict[Any, Any] = dict(zip(source.args, self.graph.args, strict=True))
         for op in g.body_ops(source):
             inputs, self.location = [values[x] for x in op.inputs], op.location
             self.kernels.append(op)
-            results = self._host(op, inputs) if _needs_host(op, target) else self.expand(op, inputs)
+            results = self._on_npu(op, inputs, target) or self._host(op, inputs)
             for old, new in zip(op.results, results, strict=True):
                 values[old], new.name_hint = new, new.name_hint or old.name_hint
                 if alignment := getattr(old.type, "alignment", ()):
@@ -53,19 +53,30 @@ class Primitives(g.Expander):
         self.graph.add_op(ReturnOp(*(values[x] for x in g.yielded(source))))
         remove_dead(self.graph)
 
+    def _on_npu(self, op: Op, inputs: Sequence[Value], target: Target) -> Sequence[Value] | None:
+        """Expand a kernel, unless the NPU cannot run it. What is then left over is dead."""
+        if isinstance(op, g.Opaque) or not all(map(is_static, (*op.inputs, *op.results))):
+            return None
+        self._latest.clear()
+        results = self.expand(op, inputs)
+        return results if all(_is_supported(part, target) for part in self._latest) else None
+
     def expand(self, op: Op, inputs: Sequence[Value], *, fresh: bool = False) -> Sequence[Value]:
+        """An empty tensor is a constant, so no instruction ever has nothing to do."""
+        types: Any = op.result_types
+        if not any(result.size for result in types):
+            return [self._empty(result) for result in types]
         inputs = [x if x.type.size else self._empty(x.type) for x in inputs]
         if fresh and list(op.inputs) != inputs:
             op.operands = inputs
-        results = super().expand(op, inputs, fresh=fresh)
-        empty = any(y.type.size == 0 for y in results)
-        return [y if y.type.size else self._empty(y.type) for y in results] if empty else results
+        return super().expand(op, inputs, fresh=fresh)
 
     def _empty(self, like: Tensor) -> Value:
         return self.constant(np.empty(like.shape, like.dtype))
 
     def insert(self, op: Op) -> Sequence[Value]:
         self.kernel_of[op] = len(self.kernels) - 1
+        self._latest.append(op)
         return super().insert(op)
 
     def _host(self, op: Op, inputs: Sequence[Value]) -> Sequence[Value]:
@@ -90,14 +101,14 @@ def _retyped(b: g.Builder, value: Value, wanted: Tensor) -> Value:
     return value if same else b(g.Reinterpret, value, element=wanted.element)
 
 
-def _needs_host(op: Op, target: Target) -> bool:
-    if isinstance(op, g.Opaque) or not all(map(is_static, (*op.inputs, *op.results))):
+def _is_supported(op: Op, target: Target) -> bool:
+    """Whether the machine has the arithmetic for a primitive. Any engine can move floats."""
+    if op.is_view or not op.inputs:
         return True
-    if renames(op) or all(g.producer(x, g.Constant) for x in op.inputs):
-        return False
-    ops = g.body_ops(op.body) if isinstance(op, g.Fused) else [op]
-    types: list[Any] = [value.type for inner in ops for value in (*inner.inputs, *inner.results)]
-    return any(t.is_float and not target.has_float(t.dtype.itemsize) for t in types)
+    if op.engine == "mac":
+        return target.mac_rate(op.x.type.dtype) > 0
+    values = [op.result, *(x for x in op.inputs if not g.producer(x, g.Constant))]
+    return op.engine == "dma" or target.has_floats or not any(x.type.is_float for x in values)
 
 
 def _require_sizes(function: FuncOp) -> None:

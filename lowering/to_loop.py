@@ -56,8 +56,8 @@ def _lower(function: FuncOp, target: Target, objective: str, across: bool) -> No
             writer.host(choice.step)
         elif choice.step is not None:
             nest = NestWriter(writer, choice.step.stages)
-            decisions = choice.step.write(nest, choice.residence, choice.option)
-            nest.finish(traffic=choice.traffic, sram=choice.sram, **decisions)
+            choice.step.write(nest, choice.residence, choice.option)
+            nest.finish(choice.traffic, choice.sram)
     block = writer.finish()
     for new, old in zip(block.args, function.args, strict=True):
         new.name_hint = old.name_hint

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from xdsl.dialects.func import ReturnOp
@@ -79,39 +81,54 @@ class FunctionWriter:
         return self.block
 
 
-class NestWriter:
-    """Writes one nest of perfectly nested loops.
+Header = tuple[str, int, int, int]
+"""A loop's index, start, stop and step."""
 
-    An op goes at a depth, 0 being outside every loop: before the next loop in, or `after` it.
-    """
+
+def _looped(header: Header, ops: Sequence[Operation]) -> list[Operation]:
+    index, start, stop, step = header
+    return [loop.For.make(block=Block(ops), index=index, start=start, stop=stop, step=step)]
+
+
+class NestWriter:
+    """Writes one nest. An op goes at a depth, before the next loop in; 0 is outside them all."""
+
+    AFTER = -1
+    """The depth of an op that follows the loops."""
 
     def __init__(self, function: FunctionWriter, stages: Sequence[Stage]) -> None:
         self.function, self.stages = function, stages
         self.views = Block()
-        self.loops: list[dict[str, Any]] = []
-        self.ops: dict[tuple[int, bool], list[Operation]] = {}
+        self.loops: list[Header] = []
+        self.ops: defaultdict[int, list[Operation]] = defaultdict(list)
         self.loaded: dict[Operand, SSAValue] = {}
         self.computed: dict[Value | None, SSAValue] = {}
+        self.decisions: dict[str, Any] = {}
+        self.overwritten: list[SSAValue] = []
 
-    def loop(self, index: str, start: int, stop: int, step: int) -> None:
-        self.loops.append({"index": index, "start": start, "stop": stop, "step": step})
+    def loop(self, *header: Any) -> None:
+        self.loops.append(header)
 
-    def _add(self, op: Operation, depth: int, after: bool = False) -> None:
-        self.ops.setdefault((depth, after), []).append(op)
+    @contextmanager
+    def inside(self, headers: Iterable[Header]) -> Iterator[None]:
+        """Put what is written meanwhile at the greatest depth into further loops."""
+        ops = self.ops[len(self.loops)]
+        start = len(ops)
+        yield
+        for header in reversed(list(headers)):
+            ops[start:] = _looped(header, ops[start:])
+
+    def overwrite(self, result: Value, source: Value, lead: int) -> None:
+        self.overwritten = [self.function.memory(result), self.function.memory(source)]
+        self.decisions["lead"] = lead
 
     def buffer(
-        self, like: Tensor, depth: int, box: Box, extents: Sequence[int], order: Order, **attrs: int
+        self, like: Tensor, depth: int, box: Box, extents: Sequence[int], order: Order, **attrs: Any
     ) -> SSAValue:
-        if tuple(extents) == like.dims:
-            box, attrs = (), attrs | {"rolls": -1}
-        op = loop.Buffer.make(
-            type=like,
-            box=box,
-            extents=extents if box else (),
-            strides=dense_strides(extents, order),
-            **attrs,
-        )
-        self._add(op, depth)
+        if tuple(extents) != like.dims:
+            attrs |= {"box": box, "extents": extents}
+        op = loop.Buffer.make(type=like, strides=dense_strides(extents, order), **attrs)
+        self.ops[depth].append(op)
         return op.result
 
     def load(self, operand: Operand, buffer: SSAValue, depth: int, box: Box) -> None:
@@ -125,40 +142,42 @@ class NestWriter:
             else:
                 source = self.function.view(piece, operand.type, self.views)
                 copy = loop.Copy.make(buffer, source, box=box, **attrs)
-            self._add(copy, depth)
+            self.ops[depth].append(copy)
 
-    def compute(
-        self, stage: Stage, buffer: SSAValue | None, depth: int, box: Box, after: bool = False
-    ) -> None:
+    def compute(self, stage: Stage, buffer: SSAValue | None, depth: int, box: Box) -> None:
         """Run a stage into `buffer`, or with None into its result's place on the chip."""
+        target = self.computed[stage.result] = buffer or self.function.memory(stage.result)
+        target.name_hint = stage.result.name_hint
+        if not stage.ops:
+            self.load(stage.operands[0], target, depth, box)
+            return
         sources = [
             self.computed.get(x.tensor)
             or self.loaded.get(x)
             or self.function.view(x.pieces[0], x.type, self.views)
             for x in stage.operands
         ]
-        target = self.computed[stage.result] = buffer or self.function.memory(stage.result)
-        op = loop.Compute.make(target, *sources, block=stage.body.block, box=box)
-        self._add(op, depth, after)
+        self.ops[depth].append(loop.Compute.make(target, *sources, block=stage.body.block, box=box))
 
-    def store(self, stage: Stage, depth: int, box: Box, after: bool = False) -> None:
+    def store(self, stage: Stage, depth: int, box: Box) -> None:
         memory = self.function.memory(stage.result)
-        self._add(loop.Copy.make(memory, self.computed[stage.result], box=box), depth, after)
+        self.ops[depth].append(loop.Copy.make(memory, self.computed[stage.result], box=box))
 
-    def finish(self, overwritten: Sequence[Value] = (), **attrs: Any) -> None:
+    def finish(self, traffic: int, sram: int) -> None:
         inner: list[Operation] = []
-        for depth in range(len(self.loops), -1, -1):
-            ops = [*self.ops.get((depth, False), ()), *inner, *self.ops.get((depth, True), ())]
-            inner = [loop.For.make(block=Block(ops), **self.loops[depth - 1])] if depth else ops
-        self.views.add_ops(inner)
-        kernels = {stage.kernel: stage for stage in self.stages}
+        for depth in range(len(self.loops), 0, -1):
+            inner = _looped(self.loops[depth - 1], self.ops[depth] + inner)
+        self.views.add_ops(self.ops[0] + inner + self.ops[self.AFTER])
+        kernels = list(dict.fromkeys(stage.kernel for stage in self.stages))
         origins = [self.function.network.primitives.kernels[kernel] for kernel in kernels]
         nest = loop.Nest.make(
-            *map(self.function.memory, overwritten),
+            *self.overwritten,
             block=self.views,
             label=" + ".join(map(kernel_label, origins)),
             layers=list(map(g.layer_name, origins)),
-            kernels=list(kernels),
-            **attrs,
+            kernels=kernels,
+            traffic=traffic,
+            sram=sram,
+            **self.decisions,
         )
         self.function.block.add_op(nest)

@@ -18,14 +18,8 @@ from .machine import Target
 def mac_rate(target: Target, body: Body) -> float:
     """The multiply-accumulates a cycle for a body's anchor."""
     anchor: Any = body.anchor
-    dtype = anchor.x.type.dtype
-    if dtype.kind == "f":
-        rate = (
-            target.f16_macs if dtype.itemsize == 2 else target.f32_macs / (dtype.itemsize / 4) ** 2
-        )
-    else:
-        rate = target.int8_macs / dtype.itemsize**2
-    return rate * (target.depthwise_share if getattr(anchor, "is_depthwise", False) else 1)
+    share = target.depthwise_share if getattr(anchor, "is_depthwise", False) else 1
+    return target.mac_rate(anchor.x.type.dtype) * share
 
 
 def engine_cycles(target: Target, body: Body, points: Any, instructions: Any = 1) -> Any:

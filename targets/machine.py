@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.syntax import Literal
@@ -48,8 +49,15 @@ class Target:
         """How many pixels one pass over streamed weights can serve: what the accumulators hold."""
         return self.accumulators // (4 * self.channel_block)
 
-    def has_float(self, itemsize: int) -> bool:
-        return (self.f16_macs if itemsize == 2 else self.f32_macs) > 0
+    @property
+    def has_floats(self) -> bool:
+        return self.f16_macs + self.f32_macs > 0
+
+    def mac_rate(self, dtype: np.dtype[Any]) -> float:
+        """Multiply-accumulates a cycle. Twice the width takes four times as long."""
+        if dtype.kind != "f":
+            return self.int8_macs / dtype.itemsize**2
+        return self.f16_macs if dtype.itemsize == 2 else self.f32_macs / (dtype.itemsize / 4) ** 2
 
 
 def parse_size(text: str | int) -> int:

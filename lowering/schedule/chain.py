@@ -1,128 +1,77 @@
-"""Several stages in one loop over rows, joined by rolling buffers.
-
-Each stage makes `step` rows when it fires. A stage before a stride of 2 fires twice as often,
-and runs just far enough ahead for its readers, so that a ring holds only the rows in use. The
-image may also be cut into column strips, whose halos are computed again.
-"""
+"""Several stages in one loop over rows, joined by rolling buffers."""
 
 from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...dialects.graph import Access, Box, Value, Window
-from ...dialects.graph.access import compose, hull
+from ...dialects.graph import Box, Value, Window
+from ...dialects.graph.access import compose
 from ...dialects.loop import aligned
 from ...dialects.symbolic import symbol
-from ...passes.analysis.mosaic import Span
 from ...targets import cost
 from ...targets.machine import Target
 from ..network import Operand, Order, Stage, is_constant
 from ..writer import NestWriter, whole_box
+from .grid import covers
 from .nest import (
     INSTRUCTION_PRICE,
-    LEAST_TILE,
-    MANY_TILES,
     NEVER,
     Options,
     Residence,
     Slots,
     Transfers,
-    copy_cycles,
-    covered,
-    covers,
-    length,
-    off_chip,
+    copies,
+    sensible,
     timed,
+    total,
+    whole_spans,
 )
-
-STEPS = (1, 2, 3, 4, 7, 8, 14, 16, 28, 32, 64)
-STRIPS = (1, 2, 3, 4, 6, 8, 16)
-
-
-class Pace(NamedTuple):
-    """When rows along `axis` are made: `rate` firings for each of the last stage's, `lead` ahead."""
-
-    axis: int
-    rate: int
-    lead: int
-    columns: Access
-    """Each axis over the strips' axis."""
-
-
-class Reader(NamedTuple):
-    stage: Stage
-    position: int
-    pace: Pace
-    window: Window
-
-    @property
-    def oldest(self) -> int:
-        """The first row that it still needs, when the last stage has made none."""
-        return self.pace.lead * self.window.stride + self.window.offset
-
-
-class Stream(NamedTuple):
-    """A tensor that passes through a ring, or is read row by row where it lies."""
-
-    pace: Pace
-    readers: tuple[Reader, ...]
-
-    def rows(self, step: Any) -> Any:
-        """The most rows that are in use at once."""
-        rows = step
-        for reader in self.readers:
-            rows = np.maximum(rows, self.pace.lead - reader.oldest + step * reader.window.stride)
-        return rows
-
-    @property
-    def is_transient(self) -> bool:
-        """Whether rows are dead by the end of the turn that makes them."""
-        return all(r.window.stride == 1 and r.oldest == self.pace.lead for r in self.readers)
+from .rows import Cuts, Pace, Reader, Stream
 
 
 class Weights(NamedTuple):
-    """A stage's constants that the MAC array could stream."""
+    """A stage's constants that the MAC array could stream, with their layouts."""
 
-    stage: Stage
-    operands: list[Operand]
-    sram: int
-    nbytes: int
+    operands: dict[Operand, Order]
     runs: Any
     may_stream: Any
 
+    @property
+    def sram(self) -> int:
+        return sum(aligned(operand.type.nbytes) for operand in self.operands)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(operand.type.nbytes for operand in self.operands)
+
 
 class Chain:
-    """A chain grows backwards from its last stage, which leaves the later ones as they are."""
+    """A chain grows backwards from its last stage, which leaves the later ones as they are.
 
-    def __init__(self, target: Target, last: Stage, row: int, column: int | None) -> None:
-        self.target = target
-        body = last.body
-        self.finish = last.halves[1:] if row >= body.rank else []
-        self.last = last.halves[0] if row >= body.rank else last
-        if row >= body.rank:
-            row += self.last.body.rank - body.rank
-        self.accumulates = row >= self.last.body.rank
-        sizes = self.last.body.sizes
-        self.height, self.width = sizes[row], 1 if column is None else sizes[column]
-        steps = [step for step in STEPS if step < self.height] + [self.height]
-        self.widths = list(dict.fromkeys(-(-self.width // strips) for strips in STRIPS))
-        self.step = np.tile(steps, len(self.widths))
-        self.width_index = np.repeat(np.arange(len(self.widths)), len(steps))
-        self.tile = np.array(self.widths)[self.width_index]
-        self.strips = -(-self.width // self.tile)
-        columns = tuple(Window(0) if axis == column else None for axis in range(len(sizes)))
-        self.head = Pace(row, 1, 0, columns)
+    A last stage that reduces the rows accumulates them as they come, and `finish` follows.
+    """
 
-        self.stages: list[Stage] = []
+    def __init__(
+        self, target: Target, last: Stage, finish: Sequence[Stage], head: Pace, cuts: Cuts
+    ) -> None:
+        self.target, self.last, self.finish, self.head, self.cuts = target, last, finish, head, cuts
+        self.accumulates = head.axis >= last.body.rank
+        self.stages = list(finish)
         self.made: dict[Stage, Stream] = {}
-        self.stored: list[Stage] = []
+        self.stored = list(finish)
         self.inputs: dict[Operand, Stream] = {}
-        self.fixed: dict[Operand, Order] = {}
+        self.fixed: dict[Operand, Order] = {
+            operand: stage.operand_order(position)
+            for stage in finish
+            for position, operand in enumerate(stage.operands)
+            if operand.tensor is not last.result
+        }
         """Operands that every row reads whole."""
         self.weights: list[Weights] = []
         self.slots: dict[Stage, int] = {}
@@ -131,344 +80,267 @@ class Chain:
         self.compute: Any = 0
         self.instructions: Any = 0
         self.may_strip = True
-        self._moves: dict[Any, Transfers] = {}
+        self._known: dict[Any, Any] = {}
+        """Transfers and leads, which longer chains share."""
 
     @staticmethod
     def ending_at(target: Target, last: Stage) -> Chain | None:
         """The chain of one stage, if it has rows to roll along."""
-        axes, body = last.leading_axes, last.body
+        axes, body, finish = last.leading_axes, last.body, ()
         if len(axes) < 2 or not last.ops:
             return None
-        row, column = (axes[-3], axes[-2]) if len(axes) > 3 else (axes[-2], None)
-        if body.sizes[row] == 1:
-            return None
-        splits = column is not None and max(row, column) < body.rank
-        chain = Chain(target, last, row, column if splits else None)
-        for stage in chain.finish:
-            for position, operand in enumerate(stage.operands):
-                if operand.tensor is not chain.last.result:
-                    chain.fixed[operand] = stage.operand_order(position)
-        chain.stages = list(chain.finish)
-        return chain if chain._add(chain.last, Stream(chain.head, ()), not chain.finish) else None
+        row, column = (axes[-3], axes[-2]) if len(axes) > 3 else (axes[-2], body.rank)
+        height = body.sizes[row]
+        width = body.sizes[column] if max(row, column) < body.rank else 1
+        if row >= body.rank:
+            last, *finish = last.halves
+            row += last.body.rank - body.rank
+        columns = [Window(0) if a == column and width > 1 else None for a in range(last.body.rank)]
+        head = Pace(row, 1, 0, tuple(columns))
+        chain = Chain(target, last, finish, head, Cuts(height, width))
+        return chain if height > 1 and chain._add(last, Stream(head), not finish) else None
 
     def before(self, stage: Stage, is_output: bool) -> Chain | None:
         """This chain with an earlier stage that feeds it, if that can roll too."""
         readers = [x for x in (*self.inputs, *self.fixed) if stage.result in x.sources]
-        if readers != [stage.output] or stage.output in self.fixed:
+        if readers != [stage.output] or stage.output in self.fixed or not stage.ops:
             return None
         longer = copy.copy(self)
+        vars(longer).pop("_weight_plans", None)
         for name in ("stages", "made", "stored", "inputs", "fixed", "weights", "slots"):
             setattr(longer, name, getattr(self, name).copy())
         longer.shared = Slots(self.shared.slots)
         return longer if longer._add(stage, longer.inputs.pop(stage.output), is_output) else None
 
     def _add(self, stage: Stage, stream: Stream, is_output: bool) -> bool:
-        body, pace = stage.body, stream.pace
-        pace = pace._replace(
-            columns=(*pace.columns, *[None] * (len(body.sizes) - len(pace.columns)))
+        body = stage.body
+        pace = stream.pace._replace(
+            columns=(*stream.pace.columns, *[None] * (len(body.sizes) - body.rank))
         )
         if body.engine == "dma" or body.grain[pace.axis] > 1:
             return False
-        weights: list[Operand] = []
-        for position, operand in enumerate(stage.operands):
-            access = body.accesses[position]
+        weights: dict[Operand, Order] = {}
+        for position, (operand, access) in enumerate(
+            zip(stage.operands, body.accesses, strict=True)
+        ):
             columns = compose(access, pace.columns)
             rows = [(axis, w) for axis, w in enumerate(access) if w and w.axis == pace.axis]
-            if rows:
-                if len(rows) > 1 or not self._read(
-                    operand, Reader(stage, position, pace, rows[0][1]), rows[0][0], columns
-                ):
-                    return False
-            elif body.streamable[position] and is_constant(operand.tensor) and not any(columns):
-                weights.append(operand)
-            else:
-                self.fixed[operand] = stage.operand_order(position)
-        if any(operand in self.inputs for operand in self.fixed):
-            return False
+            if not rows:
+                streams = (
+                    body.streamable[position] and is_constant(operand.tensor) and not any(columns)
+                )
+                (weights if streams else self.fixed)[operand] = stage.operand_order(position)
+                continue
+            reader = Reader(stage, position, pace, rows[0][1])
+            read = Stream.read_by(reader, rows[0][0], columns, self.inputs.get(operand))
+            if read is None or len(rows) > 1:
+                return False
+            self.inputs[operand] = read
         self.stages.insert(0, stage)
-        self.made[stage] = stream
-        self._count(stage, stream, pace, weights, is_output)
-        return True
+        self.made[stage] = stream._replace(pace=pace)
+        self._count_work(stage, weights, is_output)
+        self._place_result(stage, is_output)
+        return not any(operand in self.inputs for operand in self.fixed)
 
-    def _read(self, operand: Operand, reader: Reader, axis: int, columns: Access) -> bool:
-        window = reader.window
-        lead = reader.oldest + window.extent - window.stride
-        pace = Pace(axis, reader.pace.rate * window.stride, lead, columns)
-        known = self.inputs.get(operand, Stream(pace, ()))
-        if known.pace[:2] != pace[:2]:
-            return False
-        pace = pace._replace(
-            lead=max(lead, known.pace.lead), columns=hull(columns, known.pace.columns)
-        )
-        self.inputs[operand] = Stream(pace, (*known.readers, reader))
-        return True
-
-    def _count(
-        self, stage: Stage, stream: Stream, pace: Pace, weights: list[Operand], is_output: bool
-    ) -> None:
-        body = stage.body
+    def _count_work(self, stage: Stage, weights: dict[Operand, Order], is_output: bool) -> None:
+        body, cuts, pace = stage.body, self.cuts, self.made[stage].pace
         for window, grain, size in zip(pace.columns, body.grain, body.sizes, strict=True):
             self.may_strip &= not window or grain == 1
-            self.may_strip &= not is_output or covers(window, self.width, size)
-        runs = self._runs(pace, body.sizes)
-        points = self._elements(pace, [Span(0, 1, size, 0) for size in body.sizes])
+            self.may_strip &= not is_output or covers(window, cuts.width, size)
+        runs, points = cuts.runs(pace, body.sizes), cuts.elements(pace, whole_spans(body.sizes))
         self.compute = self.compute + cost.engine_cycles(self.target, body, points, runs)
         self.instructions = self.instructions + runs
         if weights:
-            pixels = body.pixels(self._extents(pace, body.sizes, self.step))
-            sizes = [operand.type.nbytes for operand in weights]
-            fits = pixels <= self.target.streamed_pixels
-            self.weights.append(
-                Weights(stage, weights, sum(map(aligned, sizes)), sum(sizes), runs, fits)
-            )
+            pixels = body.pixels(cuts.extents(pace, body.sizes, cuts.step))
+            self.weights.append(Weights(weights, runs, pixels <= self.target.streamed_pixels))
             # The weights that would be streamed most often have the first claim on the SRAM.
             self.weights.sort(key=lambda w: (-w.runs[0], w.sram))
+
+    def _place_result(self, stage: Stage, is_output: bool) -> None:
+        stream = self.rolling(stage)
         if is_output:
             self.stored.append(stage)
-        elif stream.readers and stream.is_transient:
-            size = self._ring_bytes(stage.output, stream)
-            age = len(self.stages)
-            last_read = max(self.stages.index(reader.stage) for reader in stream.readers)
-            self.slots[stage] = self.shared.take(-age, last_read - age, int(size[0]), size)
+        elif stream is None:
+            self.rings = self.rings + aligned(stage.result.type.nbytes)
+        elif stream.is_transient:
+            size, born = self.cuts.ring_bytes(stream, stage.output), -len(self.stages)
+            last_read = born + max(self.stages.index(reader.stage) for reader in stream.readers)
+            self.slots[stage] = self.shared.take(born, last_read, int(size[0]), size)
         else:
-            self.rings = self.rings + self._ring_bytes(stage.output, stream)
+            self.rings = self.rings + self.cuts.ring_bytes(stream, stage.output)
 
-    def _runs(self, pace: Pace, shape: Collection[int]) -> Any:
-        height = tuple(shape)[pace.axis]
-        return (-((pace.lead - height) // self.step) - (-pace.lead) // self.step) * self.strips
+    def rolling(self, stage: Stage) -> Stream | None:
+        """How a stage's result rolls, unless it is made whole."""
+        return None if stage is self.last and self.accumulates else self.made.get(stage)
 
-    def _extents(self, pace: Pace, shape: Collection[int], rows: Any) -> list[Any]:
-        return [
-            np.minimum(rows, size)
-            if axis == pace.axis
-            else np.where(self.strips > 1, length(window, self.tile, size), size)
-            if window
-            else size
-            for axis, (window, size) in enumerate(zip(pace.columns, shape, strict=False))
-        ]
-
-    def _elements(self, pace: Pace, spans: Collection[Span]) -> Any:
-        """The elements that pass through a stream, over all strips."""
-        total, repeats = 1, self.strips
-        for window, span in zip(pace.columns, spans, strict=False):
-            if window:
-                counts = [
-                    covered(window, span._replace(stride=0), self.width, w) for w in self.widths
-                ]
-                repeats = np.array(counts)[self.width_index]
+    def _moved(
+        self, operand: Operand, stream: Stream | None, resident: Collection[Value]
+    ) -> Transfers:
+        """The DMA work and the SRAM to load or store an operand: row by row, or else once."""
+        key = operand, stream, tuple(source in resident for source in operand.sources)
+        if key not in self._known:
+            cuts, shape, move = (
+                self.cuts,
+                operand.type.shape,
+                partial(copies, self.target, operand, resident),
+            )
+            if stream is None:
+                moves = move(shape, 1, lambda spans: math.prod(span.count for span in spans))
+                self._known[key] = moves._replace(sram=aligned(operand.type.nbytes))
             else:
-                total *= span.count
-        return total * repeats
+                pace, size = stream.pace, cuts.ring_bytes(stream, operand)
+                extents = cuts.extents(pace, shape, cuts.step)
+                moves = move(extents, cuts.runs(pace, shape), partial(cuts.elements, pace))
+                doubled = cuts.ring_bytes(stream, operand, 2) - size
+                self._known[key] = moves._replace(sram=size, doubled=doubled)
+        return self._known[key]
 
-    def _ring_bytes(self, operand: Operand, stream: Stream, copies: int = 1) -> Any:
-        extents = self._extents(stream.pace, operand.type.shape, stream.rows(self.step) * copies)
-        return aligned(math.prod(extents) * operand.type.dtype.itemsize + 0 * self.step)
-
-    def _moved(self, operand: Operand, stream: Stream | None, outside: list[bool]) -> Transfers:
-        """The DMA work to load or store an operand: row by row, or else once."""
-        key = operand, stream, tuple(outside)
-        if key not in self._moves:
-            target, itemsize = self.target, operand.type.dtype.itemsize
-            size, doubled, runs, extents = aligned(operand.type.nbytes), 0, 1, operand.type.shape
-            if stream is not None:
-                size, runs = self._ring_bytes(operand, stream), self._runs(stream.pace, extents)
-                doubled = self._ring_bytes(operand, stream, 2) - size
-                extents = self._extents(stream.pace, extents, self.step)
-            traffic: Any = 0
-            cycles: Any = runs * len(operand.pieces) * target.instruction_cycles
-            for piece, is_outside in zip(operand.pieces, outside, strict=True):
-                counts = [span.count for span in piece.spans]
-                elements = self._elements(stream.pace, piece.spans) if stream else math.prod(counts)
-                traffic = traffic + elements * itemsize * is_outside
-                cycles = cycles + copy_cycles(
-                    target, piece, extents, elements, itemsize, is_outside
-                )
-            self._moves[key] = Transfers(size, doubled, traffic, cycles, cycles / runs, runs)
-        return self._moves[key]
-
-    def _output_stream(self, stage: Stage) -> Stream | None:
-        return (
-            None
-            if stage in self.finish or (stage is self.last and self.accumulates)
-            else self.made[stage]
-        )
-
-    def options(self, residence: Residence) -> Options:
-        moves, target = Transfers(), self.target
-        for operand, stream in (dict.fromkeys(self.fixed) | self.inputs).items():
-            if not residence.holds(operand):
-                moves += self._moved(operand, stream, off_chip(operand, residence.tensors))
-        for stage in (*self.stored, *self.finish):
-            if stage.result not in residence.tensors:
-                moves += self._moved(stage.output, self._output_stream(stage), [True])
-        # Row k of these keeps the first k stages' weights in SRAM, and streams the rest.
-        shape = len(self.weights) + 1, len(self.step)
+    @cached_property
+    def _weight_plans(self) -> tuple[Any, Any, Any, Any]:
+        """The SRAM, bytes loaded, bytes streamed and legality if the first k weights stay."""
+        shape = len(self.weights) + 1, len(self.cuts.step)
         kept, loaded = np.zeros((2, shape[0], 1), np.int64)
         streamed, possible = np.zeros(shape), np.ones(shape, bool)
         for k, weights in enumerate(self.weights):
             kept[k + 1], loaded[k + 1] = kept[k] + weights.sram, loaded[k] + weights.nbytes
             streamed[: k + 1] += weights.nbytes * weights.runs
             possible[: k + 1] &= weights.may_stream
-        need = kept + (moves.sram + self.rings + self.shared.nbytes)
-        possible &= self.may_strip or self.strips == 1
-        possible &= (need >= LEAST_TILE) | (self.instructions <= MANY_TILES * len(self.stages))
-        need = np.where(possible, need, NEVER)
-        price = self.instructions * INSTRUCTION_PRICE + cost.bus_cycles(target, loaded)
-        serial, overlapped = timed(target, moves, self.compute, cost.bus_cycles(target, streamed))
-        sram, cycles = (
-            np.array([need, need + moves.doubled]),
-            np.array([serial, overlapped]) + price,
+        possible &= self.may_strip or self.cuts.strips == 1
+        return kept + (self.rings + self.shared.nbytes), loaded, streamed, possible
+
+    def options(self, residence: Residence) -> Options:
+        resident, target = residence.tensors, self.target
+        inputs = (dict.fromkeys(self.fixed) | self.inputs).items()
+        parts = [self._moved(x, stream, resident) for x, stream in inputs if not residence.holds(x)]
+        stored = [stage for stage in self.stored if stage.result not in resident]
+        moves = total(parts + [self._moved(s.output, self.rolling(s), ()) for s in stored])
+        need, loaded, streamed, possible = self._weight_plans
+        need = need + moves.sram
+        overlap = self.overlap(residence)
+        shape = 1 + bool(overlap), 2, *streamed.shape
+        sram, traffic, cycles = np.empty(shape, np.int64), np.empty(shape), np.empty(shape)
+        sram[0, 0] = np.where(
+            possible & sensible(need, self.instructions, len(self.stages)), need, NEVER
         )
-        traffic = np.broadcast_to(streamed + loaded + moves.traffic, sram.shape)
-        if (overlap := self._overlap(residence)) is not None:
-            nbytes = self.last.network.nbytes
-            saved = nbytes(self.last.result) - overlap[1]
-            shared = np.where((self.strips == 1) & (saved > 0), sram - saved, NEVER)
-            moved = cycles + cost.sram_cycles(target, nbytes(overlap[0])) + INSTRUCTION_PRICE
-            sram, traffic, cycles = (
-                np.array([sram, shared]),
-                np.array([traffic] * 2),
-                np.array([cycles, moved]),
-            )
+        sram[0, 1], traffic[...] = sram[0, 0] + moves.doubled, streamed + loaded + moves.traffic
+        cycles[0] = timed(target, moves, self.compute, streamed)
+        cycles[0] += self.instructions * INSTRUCTION_PRICE + cost.bus_cycles(target, loaded)
+        if overlap:
+            # Making room below the input may take a move, so it is done only where it helps.
+            (source, lead), nbytes = overlap, self.last.network.nbytes
+            saved = nbytes(self.last.result) - lead
+            sram[1] = np.where((self.cuts.strips == 1) & (saved > 0), sram[0] - saved, NEVER)
+            cycles[1] = cycles[0] + (cost.sram_cycles(target, nbytes(source)) + INSTRUCTION_PRICE)
         return Options(sram.ravel(), traffic.ravel(), cycles.ravel())
 
-    def _overlap(self, residence: Residence) -> tuple[Value, Any] | None:
+    def overlap(self, residence: Residence) -> tuple[Value, Any] | None:
         """The dying input that the result can best overwrite, and how far below it must start."""
         if self.accumulates or self.last.result not in residence.tensors:
             return None
-        operands = (*self.inputs, *self.fixed)
-        leads = {
-            source: self._lead(operand, stream)
-            for operand, stream in self.inputs.items()
-            if operand.is_strided
-            and (source := operand.sources[0]) in residence.dying
-            and sum(source in other.sources for other in operands) == 1
-            and all(span.stride >= 0 for span in operand.pieces[0].spans)
-        }
+        sources = [source for x in (*self.inputs, *self.fixed) for source in x.sources]
+        leads: dict[Value, Any] = {}
+        for operand, stream in self.inputs.items():
+            source, ascends = (
+                operand.pieces[0].source,
+                all(s.stride >= 0 for s in operand.pieces[0].spans),
+            )
+            if (
+                source
+                and source in residence.dying
+                and operand.is_strided
+                and ascends
+                and sources.count(source) == 1
+            ):
+                if (key := (operand, stream)) not in self._known:
+                    self._known[key] = self.cuts.lead(self.last, self.head.axis, operand, stream)
+                leads[source] = self._known[key]
         return min(leads.items(), key=lambda pair: pair[1][0], default=None)
 
-    def _lead(self, operand: Operand, stream: Stream) -> Any:
-        network, result = self.last.network, self.last.result
-        piece, strides = operand.pieces[0], network.strides_of(result)
-        step = self.step[self.strips == 1]
-        made = np.arange(1, self.height + 1)[:, None]
-        made = -(-made // step) * step
-        oldest: Any = operand.type.shape[stream.pace.axis]
-        for reader in stream.readers:
-            # An elementwise read of the rows being written is over before each write.
-            same = operand.type.dtype == result.type.dtype and self._is_aligned(
-                reader, piece.spans, strides
-            )
-            rows = (
-                made - step if reader.stage is self.last and not same else made * reader.pace.rate
-            )
-            oldest = np.minimum(oldest, np.maximum(reader.oldest + rows * reader.window.stride, 0))
-        dead = (
-            piece.offset + oldest * piece.spans[stream.pace.axis].stride
-        ) * operand.type.dtype.itemsize
-        unwritten = (
-            np.maximum(self.height - made, 0) * strides[self.head.axis] * result.type.dtype.itemsize
-        )
-        spare = network.nbytes(result) - network.nbytes(operand.sources[0])
-        lead = np.maximum((network.nbytes(result) - unwritten - dead).max(0), max(spare, 0))
-        return np.tile(aligned(lead), len(self.widths))
-
-    def _is_aligned(
-        self, reader: Reader, spans: Collection[Span], strides: Collection[int]
-    ) -> bool:
-        """Whether a reader takes each element from the place that it has in the result."""
-        body, result_strides = reader.stage.body, tuple(strides)
-        return (
-            reader.stage is self.last
-            and all(
-                span.count == 1
-                or (
-                    w
-                    and w.is_identity
-                    and w.axis < body.rank
-                    and span.stride == result_strides[w.axis]
-                )
-                for w, span in zip(body.accesses[reader.position], spans, strict=True)
-            )
-            and math.prod(span.count for span in spans) == math.prod(body.sizes[: body.rank])
-        )
-
-    def write(self, writer: NestWriter, residence: Residence, choice: int) -> dict[str, Any]:
-        shape = 2, 2, len(self.weights) + 1, len(self.step)
+    def write(self, writer: NestWriter, residence: Residence, choice: int) -> None:
+        shape = 2, 2, len(self.weights) + 1, len(self.cuts.step)
         overlaps, pipelined, kept, pick = map(int, np.unravel_index(choice, shape))
-        step, tile, depth = int(self.step[pick]), int(self.tile[pick]), int(self.strips[pick] > 1)
-        streams = [(x.type.shape, s.pace) for x, s in self.inputs.items() if not residence.holds(x)]
-        streams += [(stage.body.sizes, stream.pace) for stage, stream in self.made.items()]
-        turns = math.lcm(*(pace.rate for _, pace in streams))
-        if depth:
-            writer.loop("column", 0, self.width, tile)
-        first = min((-pace.lead // step + 1) * (turns // pace.rate) for _, pace in streams)
-        last = max(
-            -((pace.lead - size[pace.axis]) // step) * (turns // pace.rate)
-            for size, pace in streams
-        )
+        writer.decisions["pipelined"] = bool(pipelined)
+        if overlaps and (overlap := self.overlap(residence)):
+            writer.overwrite(self.last.result, overlap[0], int(overlap[1][pick]))
+        fixed = self.fixed | {
+            x: order for w in self.weights[:kept] for x, order in w.operands.items()
+        }
+        _ChainWriter(self, writer, residence, pick).write(fixed)
+
+
+class _ChainWriter:
+    """The loops of one step and strip width."""
+
+    def __init__(self, chain: Chain, writer: NestWriter, residence: Residence, pick: int) -> None:
+        self.chain, self.writer, self.residence, self.pick = chain, writer, residence, pick
+        self.step, self.tile = int(chain.cuts.step[pick]), int(chain.cuts.tile[pick])
+        self.depth = int(self.tile < chain.cuts.width)
+        """Of the rings."""
+        self.loaded = {x: stream for x, stream in chain.inputs.items() if not residence.holds(x)}
+        paces = [(stream.pace, x.type.shape) for x, stream in self.loaded.items()]
+        paces += [(stream.pace, stage.body.sizes) for stage, stream in chain.made.items()]
+        self.turns = math.lcm(*(pace.rate for pace, _ in paces))
+        """Of the loop, for each firing of the last stage."""
+        first = min((-pace.lead // self.step + 1) * self._period(pace) for pace, _ in paces)
+        last = max(-((p.lead - shape[p.axis]) // self.step) * self._period(p) for p, shape in paces)
+        if self.depth:
+            writer.loop("column", 0, chain.cuts.width, self.tile)
         writer.loop("row", first - 1, last, 1)
 
-        def box(pace: Pace, shape: Collection[int], rows: Any = None) -> Box:
-            column, row, period = symbol("column"), symbol("row"), turns // pace.rate
-            rows = rows or tuple(pace.lead + step * ((row + k) // period) for k in (0, 1))
-            columns = (*pace.columns, *[None] * len(shape))
-            return tuple(
-                rows
-                if axis == pace.axis
-                else window.span(column, column + tile)
-                if window and depth
-                else (0, size)
-                for axis, (window, size) in enumerate(zip(columns, shape, strict=False))
-            )
+    def _period(self, pace: Pace) -> int:
+        return self.turns // pace.rate
 
-        def ring(operand: Operand, stream: Stream | None, order: Order, slot: int = -1) -> Any:
-            shape = operand.type.shape
-            if stream is None:
-                return writer.buffer(operand.type, 0, (), shape, order)
-            pace = stream.pace
-            extents = [
-                int(np.broadcast_to(n, self.step.shape)[pick])
-                for n in self._extents(pace, shape, stream.rows(self.step))
-            ]
-            # Starting the ring a whole number of steps before row 0 keeps writes from wrapping.
-            held = box(pace, shape, (-(-pace.lead % step), shape[pace.axis]))
-            rolls = pace.axis if extents[pace.axis] < shape[pace.axis] else -1
-            return writer.buffer(operand.type, depth, held, extents, order, rolls=rolls, slot=slot)
+    def _box(self, pace: Pace, shape: Sequence[int], rows: Any = None) -> Box:
+        column, row, period = symbol("column"), symbol("row"), self._period(pace)
+        box: list[Any] = list(whole_box(shape))
+        for axis, window in enumerate(pace.columns[: len(shape)]):
+            if window and self.depth:
+                box[axis] = window.span(column, column + self.tile)
+        box[pace.axis] = rows or tuple(
+            pace.lead + self.step * ((row + k) // period) for k in (0, 1)
+        )
+        return tuple(box)
 
-        fixed = self.fixed | {
-            x: w.stage.operand_order(w.stage.operands.index(x))
-            for w in self.weights[:kept]
-            for x in w.operands
-        }
+    def _buffer(self, operand: Operand, stream: Stream | None, order: Order, slot: int = -1) -> Any:
+        shape, cuts = operand.type.shape, self.chain.cuts
+        if stream is None:
+            return self.writer.buffer(operand.type, 0, (), shape, order)
+        pace = stream.pace
+        extents = [
+            n if isinstance(n, int) else int(n[self.pick]) for n in cuts.ring_extents(stream, shape)
+        ]
+        rolls = pace.axis if extents[pace.axis] < shape[pace.axis] else -1
+        # Starting a ring where a step starts keeps writes from wrapping, if its height allows.
+        box = self._box(pace, shape, (-(-pace.lead % self.step) * (rolls >= 0), shape[pace.axis]))
+        return self.writer.buffer(
+            operand.type, self.depth, box, extents, order, rolls=rolls, slot=slot
+        )
+
+    def write(self, fixed: dict[Operand, Order]) -> None:
+        chain, writer, inside = self.chain, self.writer, self.depth + 1
         for operand, order in fixed.items():
-            if not residence.holds(operand):
-                writer.load(operand, ring(operand, None, order), 0, whole_box(operand.type.shape))
-        for stage in self.stages:
-            for position, operand in enumerate(stage.operands):
-                stream = self.inputs.get(operand)
-                if stream and operand not in writer.loaded and not residence.holds(operand):
-                    buffer = ring(operand, stream, stage.operand_order(position))
-                    writer.load(operand, buffer, depth + 1, box(stream.pace, operand.type.shape))
-            stream, buffer = self._output_stream(stage), None
-            if stage.result not in residence.tensors:
-                buffer = ring(stage.output, stream, stage.order, self.slots.get(stage, -1))
-            if stage in self.finish:
-                writer.compute(stage, buffer, 0, whole_box(stage.body.sizes), after=True)
-            else:
-                writer.compute(
-                    stage, buffer, depth + 1, box(self.made[stage].pace, stage.body.sizes)
+            if not self.residence.holds(operand):
+                writer.load(
+                    operand, self._buffer(operand, None, order), 0, whole_box(operand.type.shape)
                 )
-            if buffer is not None and stage in (*self.stored, *self.finish):
-                shape = stage.result.type.shape
-                if stream is None:
-                    writer.store(stage, 0, whole_box(shape), after=True)
-                else:
-                    writer.store(stage, depth + 1, box(stream.pace, shape))
-        decisions: dict[str, Any] = {"pipelined": bool(pipelined)}
-        if overlaps and (overlap := self._overlap(residence)):
-            decisions |= {
-                "overwritten": [self.last.result, overlap[0]],
-                "lead": int(overlap[1][pick]),
-            }
-        return decisions
+        for stage in chain.stages:
+            for position, operand in enumerate(stage.operands):
+                if stream := self.loaded.pop(operand, None):
+                    buffer = self._buffer(operand, stream, stage.operand_order(position))
+                    writer.load(operand, buffer, inside, self._box(stream.pace, operand.type.shape))
+            stream, buffer, shape = chain.rolling(stage), None, stage.result.type.shape
+            if stage.result not in self.residence.tensors:
+                buffer = self._buffer(stage.output, stream, stage.order, chain.slots.get(stage, -1))
+            if stage in chain.made:
+                writer.compute(
+                    stage, buffer, inside, self._box(chain.made[stage].pace, stage.body.sizes)
+                )
+            else:
+                writer.compute(stage, buffer, writer.AFTER, whole_box(stage.body.sizes))
+            if buffer is not None and stage in chain.stored:
+                place = (
+                    (inside, self._box(stream.pace, shape))
+                    if stream
+                    else (writer.AFTER, whole_box(shape))
+                )
+                writer.store(stage, *place)

@@ -5,15 +5,13 @@ A nest prices all its options at once, so most quantities here are arrays.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ...dialects.graph import Array, Value, Window
-from ...passes.analysis.mosaic import Piece, Span
+from ...dialects.graph import Array, Value
+from ...passes.analysis.mosaic import Span
 from ...targets import cost
 from ...targets.machine import Target
 from ..network import Operand, Stage, is_constant
@@ -49,17 +47,15 @@ class Residence(NamedTuple):
 
 
 class Nest(Protocol):
-    stages: Sequence[Stage]
+    @property
+    def stages(self) -> Sequence[Stage]: ...
 
     def options(self, residence: Residence) -> Options: ...
 
-    def write(self, writer: NestWriter, residence: Residence, choice: int) -> dict[str, Any]:
-        """Write one option, and give what `NestWriter.finish` should record of it."""
-        ...
+    def write(self, writer: NestWriter, residence: Residence, choice: int) -> None: ...
 
 
-@dataclass
-class Transfers:
+class Transfers(NamedTuple):
     """DMA work, summed over a nest's tiles."""
 
     sram: Any = 0
@@ -70,69 +66,55 @@ class Transfers:
     exposed: Any = 0
     """The cycles of the first and last tiles, which no computation hides."""
     waits: Any = 0
-    """How often an engine waits for the DMA engine's latency, unless they overlap."""
-
-    def __add__(self, other: Transfers) -> Transfers:
-        return Transfers(
-            self.sram + other.sram,
-            self.doubled + other.doubled,
-            self.traffic + other.traffic,
-            self.cycles + other.cycles,
-            self.exposed + other.exposed,
-            np.maximum(self.waits, other.waits),
-        )
+    """How often an engine waits out the DMA engine's latency, unless they overlap."""
 
 
-def timed(target: Target, moves: Transfers, compute: Any, streaming: Any) -> tuple[Any, Any]:
+def total(parts: Sequence[Transfers]) -> Transfers:
+    first, *rest = parts or [Transfers()]
+    for part in rest:
+        sums = (a + b for a, b in zip(first[:-1], part, strict=False))
+        first = Transfers(*sums, np.maximum(first.waits, part.waits))
+    return first
+
+
+def copies(
+    target: Target,
+    operand: Operand,
+    resident: Collection[Value],
+    extents: Sequence[Any],
+    runs: Any,
+    elements: Callable[[Sequence[Span]], Any],
+) -> Transfers:
+    """The DMA work to move an operand in `runs` tiles, given how much of a piece they hold."""
+    itemsize = operand.type.dtype.itemsize
+    traffic: Any = 0
+    cycles: Any = runs * len(operand.pieces) * target.instruction_cycles
+    for piece in operand.pieces:
+        nbytes, run = elements(piece.spans) * itemsize, None
+        if piece.source is None or piece.source in resident:
+            cycles = cycles + cost.sram_cycles(target, nbytes)
+            continue
+        if not is_constant(piece.source):
+            counts = [np.minimum(n, s.count) for n, s in zip(extents, piece.spans, strict=True)]
+            run = cost.contiguous_bytes(counts, [span.stride for span in piece.spans], itemsize)
+        traffic, cycles = traffic + nbytes, cycles + cost.bus_cycles(target, nbytes, run)
+    return Transfers(traffic=traffic, cycles=cycles, exposed=cycles / runs, waits=runs)
+
+
+def timed(target: Target, moves: Transfers, compute: Any, streamed: Any) -> tuple[Any, Any]:
     """A nest's cycles with its engines taking turns, and with them overlapped."""
-    serial = np.maximum(compute, streaming) + (moves.cycles + moves.waits * 2 * target.dram_latency)
-    hidden = moves.cycles - moves.exposed
-    overlapped = np.maximum(compute, streaming + hidden) + (moves.exposed + 2 * target.dram_latency)
-    return serial, overlapped
+    streaming, latency = cost.bus_cycles(target, streamed), 2 * target.dram_latency
+    serial = np.maximum(compute, streaming) + (moves.cycles + moves.waits * latency)
+    overlapped = np.maximum(compute, streaming + (moves.cycles - moves.exposed))
+    return serial, overlapped + (moves.exposed + latency)
 
 
-@lru_cache(maxsize=1024)
-def ladder(size: int, grain: int = 1) -> tuple[int, ...]:
-    """Tile sizes from the whole axis down, about two for each halving."""
-    units, tiles, trips = -(-size // grain), [size], 1
-    while tiles[-1] > grain:
-        trips = (
-            trips + 1
-            if trips < 4
-            else trips * 3 // 2
-            if trips & (trips - 1) == 0
-            else trips * 4 // 3
-        )
-        tile = -(-units // trips) * grain
-        tiles += [tile] * (tile < tiles[-1])
-    return tuple(tiles)
+def sensible(sram: Any, instructions: Any, stages: int) -> Any:
+    return (sram >= LEAST_TILE) | (instructions <= MANY_TILES * stages)
 
 
-def length(window: Window, tile: Any, size: int) -> Any:
-    """The most that a tile reads of an axis of this size."""
-    start, stop = window.span(0, tile)
-    return np.minimum(stop - start, size)
-
-
-@lru_cache(maxsize=65536)
-def covered(window: Window, places: Span, total: int, tile: int) -> int:
-    """How many of `places` the tiles of an axis read in all, counting each time."""
-    if tile >= total or window.is_identity:
-        return places.count
-    edges = np.arange(0, total, tile)
-    first, end = (
-        np.clip(-((places.start - edge) // places.step), 0, places.count)
-        for edge in window.span(edges, edges + tile)
-    )
-    return int((end - first).sum())
-
-
-def covers(window: Window | None, total: int, size: int) -> bool:
-    """Whether an axis's tiles reach every element of an operand's axis."""
-    if window is None:
-        return True
-    first, end = window.span(0, total)
-    return first <= 0 and end >= size and window.extent >= window.stride
+def whole_spans(sizes: Sequence[int]) -> list[Span]:
+    return [Span(0, 1, size, 0) for size in sizes]
 
 
 class Slots:
@@ -155,25 +137,3 @@ class Slots:
     @property
     def nbytes(self) -> Any:
         return sum(size for _, _, size in self.slots)
-
-
-def off_chip(operand: Operand, resident: Collection[Value]) -> list[bool]:
-    return [piece.source is not None and piece.source not in resident for piece in operand.pieces]
-
-
-def copy_cycles(
-    target: Target,
-    piece: Piece,
-    extents: Sequence[Any],
-    elements: Any,
-    itemsize: int,
-    outside: bool,
-) -> Any:
-    """The time to copy `elements` of a piece, in tiles of these extents."""
-    if not outside:
-        return cost.sram_cycles(target, elements * itemsize)
-    if is_constant(piece.source):
-        return cost.bus_cycles(target, elements * itemsize)
-    counts = [np.minimum(n, span.count) for n, span in zip(extents, piece.spans, strict=True)]
-    run = cost.contiguous_bytes(counts, [span.stride for span in piece.spans], itemsize)
-    return cost.bus_cycles(target, elements * itemsize, run)

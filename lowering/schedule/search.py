@@ -7,7 +7,6 @@ size. So more SRAM never gives a worse schedule, and the least size that it name
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from ...targets.machine import Target
 from ..network import Network, Stage
 from .chain import Chain
 from .nest import NEVER, Nest, Options, Residence
-from .tiled import Tiled, Untileable
+from .tiled import Tiled, tilings
 
 OBJECTIVES = ("cycles", "traffic", "sram")
 MOST_RESIDENT = 3
@@ -139,15 +138,8 @@ class _Search:
         while ends_kernel and self._kernel(first - 1) == kernel:
             first -= 1
         for start in dict.fromkeys([first, end]):
-            with suppress(Untileable):
-                if self.best[start]:
-                    yield (
-                        start,
-                        Tiled(self.target, stages[start : end + 1], self._outputs(start, end)),
-                    )
-        if len(last.body.sizes) > last.body.rank and self.best[end]:
-            with suppress(Untileable):
-                yield end, Tiled(self.target, last.halves, [last.result], reducing=True)
+            for nest in tilings(self.target, stages[start : end + 1], self._outputs(start, end)):
+                yield start, nest
         chain = Chain.ending_at(self.target, last) if ends_kernel else None
         first, kernels = end, 0
         while chain is not None:

@@ -3,37 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ...dialects.graph import Access, Array, Box, Value, Window
+from ...dialects.graph import Access, Box, Value, Window
 from ...dialects.graph.access import compose, hull, identity
 from ...dialects.loop import aligned
 from ...dialects.symbolic import symbol
-from ...passes.analysis.mosaic import Span
 from ...targets import cost
 from ...targets.machine import Target
-from ..network import Operand, Order, Stage, is_constant
+from ..network import Operand, Stage, is_constant
 from ..writer import NestWriter
+from .grid import covers, grid_of, length
 from .nest import (
     INSTRUCTION_PRICE,
-    LEAST_TILE,
-    MANY_TILES,
     NEVER,
     Options,
     Residence,
     Slots,
     Transfers,
-    copy_cycles,
-    covered,
-    covers,
-    ladder,
-    length,
-    off_chip,
+    copies,
+    sensible,
     timed,
+    total,
+    whole_spans,
 )
 
 
@@ -41,107 +37,31 @@ class Untileable(Exception):
     """These stages cannot share a nest."""
 
 
-class Grid:
-    """Every tiling to try of some axes, and what a tensor's access comes to under each.
+def tilings(target: Target, stages: Sequence[Stage], outputs: Collection[Value]) -> Iterator[Tiled]:
+    """The nests for some stages: plain, and with the last reduction in a loop of its own.
 
-    The pixel axes shrink outermost first; so do the reduced ones, whose loops are innermost.
-    The channel axis shrinks on its own, and its loop is outside the pixel loops or inside them.
+    An earlier stage whose result that reduction runs along gets such a loop too. In attention,
+    the keys and values then pass through in parts while whole rows of scores stay on the chip.
     """
-
-    def __init__(self, sizes: tuple[int, ...], grain: tuple[int, ...], order: Order) -> None:
-        self.sizes, self.order = sizes, order
-        reduced = tuple(range(len(order), len(sizes)))
-        ladders = [
-            self._rungs(order[:-1], grain),
-            self._rungs(order[-1:], grain),
-            self._rungs(reduced, grain)[1::2] if reduced else [{}],
-        ]
-        picks = np.indices((2, *map(len, ladders))).reshape(4, -1)
-        picks = picks[:, (picks[0] == 0) | (picks[1] > 0) & (picks[2] > 0)]
-        self.count = picks.shape[1]
-        self.channels_outside = picks[0] == 1
-        self.rungs: dict[int, tuple[list[int], Array]] = {
-            axis: ([rung[axis] for rung in rungs], pick)
-            for rungs, pick in zip(ladders, picks[1:], strict=True)
-            for axis in (rungs[0] if rungs else ())
-        }
-        self.tiles = (
-            [self._spread(axis, self.rungs[axis][0]) for axis in range(len(sizes))]
-            if self.count
-            else []
-        )
-        self.trips = [-(-size // tile) for size, tile in zip(sizes, self.tiles, strict=False)]
-        self.loops: list[tuple[int, Any]] = []
-        """Innermost first, each loop's axis and trip count."""
-        if self.count:
-            self.loops = [(axis, self.trips[axis]) for axis in (*order, *reduced)[::-1]]
-        if self.count and order:
-            channel, trips = self.loops[len(reduced)]
-            self.loops[len(reduced)] = channel, np.where(self.channels_outside, 1, trips)
-            self.loops.append((channel, np.where(self.channels_outside, trips, 1)))
-        self._repeats: dict[Any, Any] = {}
-
-    def _rungs(self, axes: Sequence[int], grain: Sequence[int]) -> list[dict[int, int]]:
-        rungs = [{axis: self.sizes[axis] for axis in axes}]
-        for axis in axes:
-            rungs += [
-                rungs[-1] | {axis: tile} for tile in ladder(self.sizes[axis], grain[axis])[1:]
-            ]
-        return rungs
-
-    def _spread(self, axis: int, by_rung: Sequence[int]) -> Array:
-        return np.array(by_rung)[self.rungs[axis][1]]
-
-    def extents(self, access: Access, shape: Sequence[int]) -> list[Any]:
-        return [
-            size
-            if window is None
-            else self.tiles[window.axis]
-            if window.is_identity and size == self.sizes[window.axis]
-            else np.where(
-                self.trips[window.axis] == 1, size, length(window, self.tiles[window.axis], size)
-            )
-            for window, size in zip(access, shape, strict=True)
-        ]
-
-    def elements(self, access: Access, spans: Sequence[Span]) -> Any:
-        """The elements read in one pass of the loops that the access depends on."""
-        total: Any = 1
-        for window, span in zip(access, spans, strict=True):
-            if window is None or window.is_identity:
-                total = total * span.count
-            else:
-                axis, places = window.axis, span._replace(stride=0)
-                counts = [covered(window, places, self.sizes[axis], t) for t in self.rungs[axis][0]]
-                total = total * self._spread(axis, counts)
-        return total
-
-    def repeats(self, access: Access, within: int | None = None) -> tuple[Any, Any]:
-        """How many passes an op makes, and how many times it runs in all.
-
-        It stands in the loops over the first `within` axes, or else as far out as it can.
-        """
-        axes = frozenset(window.axis for window in access if window)
-        if (axes, within) not in self._repeats:
-            passes: Any = np.ones(self.count, np.int64)
-            inside: Any = within is not None
-            for axis, trips in self.loops:
-                if axis in axes:
-                    inside = inside | (trips > 1)
-                elif within is None or axis < within:
-                    passes = passes * np.where(inside, trips, 1)
-            self._repeats[axes, within] = passes, passes * math.prod(self.trips[a] for a in axes)
-        return self._repeats[axes, within]
-
-
-_grid = lru_cache(maxsize=64)(Grid)
+    with suppress(Untileable):
+        yield Tiled(target, stages, outputs, {})
+    *earlier, last = stages
+    if len(last.body.sizes) == last.body.rank or (earlier and last.body.engine != "mac"):
+        return
+    body = last.halves[0].body
+    inner = {last.halves[0]: tuple(range(body.rank, len(body.sizes)))}
+    for stage in earlier:
+        axes = [a for a in sorted(stage.body.weight_axes) if a < stage.body.rank]
+        if axes and (stage.body.sizes[axes[-1]],) == body.sizes[body.rank :]:
+            inner[stage] = (axes[-1],)
+    with suppress(Untileable):
+        yield Tiled(target, [*earlier, *last.halves], outputs, inner)
 
 
 class Tiled:
     """Consecutive stages in loops over the last one's result.
 
-    With `reducing`, the first stage is the accumulating half of a stage, and its reduction is
-    tiled as well.
+    Each stage in `inner` also has loops of its own, over those of its axes.
     """
 
     def __init__(
@@ -149,69 +69,73 @@ class Tiled:
         target: Target,
         stages: Sequence[Stage],
         outputs: Collection[Value],
-        reducing: bool = False,
+        inner: Mapping[Stage, Sequence[int]],
     ) -> None:
-        self.target, self.stages, self.outputs, self.reducing = target, stages, outputs, reducing
-        last = stages[-1].body
-        self.rank = last.rank
-        sizes = (
-            *last.sizes[: last.rank],
-            *(stages[0].body.sizes[stages[0].body.rank :] * reducing),
-        )
+        self.target, self.stages, self.outputs, self.inner = target, stages, outputs, inner
+        last = stages[-1]
+        self.rank = last.body.rank
+        extra = [[stage.body.sizes[axis] for axis in axes] for stage, axes in inner.items()]
+        sizes = (*last.result.type.shape, *(extra[0] if extra else ()))
+        self.needed: dict[Value | None, Access] = {last.result: identity(self.rank)}
+        """What is made of each result, over the nest's axes."""
         self.axes: dict[Stage, Access] = {}
-        """Each stage's own axes, over the nest's."""
+        """Each stage's own axes, likewise."""
         self.accesses: dict[Operand, Access] = {}
-        self.readers: dict[Operand, list[tuple[Stage, int]]] = {}
+        self.readers: dict[Operand, tuple[Stage, int]] = {}
         grain = self._follow(sizes)
-        order = stages[-1].order
-        if order and last.engine == "mac" and grain[order[-1]] == 1:
-            grain[order[-1]] = target.channel_block // (4 if reducing else 1) or 1
-        self.grid = _grid(sizes, tuple(grain), order)
-        if not self.grid.count:
+        if last.order and last.body.engine == "mac" and grain[last.order[-1]] == 1:
+            grain[last.order[-1]] = 1 if inner else target.channel_block
+        if all(grain[axis] >= sizes[axis] for axis in range(self.rank, len(sizes))) and inner:
             raise Untileable
-        self._price()
+        self.grid = grid_of(sizes, tuple(grain), last.order)
+        self._transfers: dict[Any, Transfers] = {}
+        self._count_work()
+        self._share_slots()
 
     def _follow(self, sizes: Sequence[int]) -> list[int]:
         """Walk the reads backwards, and find what each axis's tiles must be multiples of."""
-        made = {stage.result: stage for stage in self.stages}
-        needed: dict[Any, Access] = {self.stages[-1].result: identity(self.rank)}
-        grain = [1] * len(sizes)
+        made, grain = {stage.result for stage in self.stages}, [1] * len(sizes)
         for stage in reversed(self.stages):
-            body, axes = stage.body, needed.get(stage.result)
-            if axes is None:
+            body = stage.body
+            if stage.result not in self.needed:
                 raise Untileable
-            splits = self.reducing and stage is self.stages[0]
-            reduced = range(self.rank, self.rank + len(body.sizes) - body.rank)
-            axes = self.axes[stage] = (*axes, *(Window(k) if splits else None for k in reduced))
+            axes = [*self.needed[stage.result], *[None] * (len(body.sizes) - body.rank)]
+            for position, axis in enumerate(self.inner.get(stage, ()), self.rank):
+                if axes[axis] is not None:
+                    raise Untileable
+                axes[axis] = Window(position)
+            self.axes[stage] = tuple(axes)
             for window, unit, size in zip(axes, body.grain, body.sizes, strict=True):
-                if window and window.is_identity:
+                if window and window.is_identity and size == sizes[window.axis]:
                     grain[window.axis] = math.lcm(grain[window.axis], unit)
-                elif window and (
-                    unit > 1 or splits or not covers(window, sizes[window.axis], size)
-                ):
+                elif window and (unit > 1 or not covers(window, sizes[window.axis], size)):
                     grain[window.axis] = sizes[window.axis]
             for position, operand in enumerate(stage.operands):
-                access = compose(body.accesses[position], axes)
+                access = compose(body.accesses[position], tuple(axes))
                 if operand.tensor in made:
-                    needed[operand.tensor] = hull(needed.get(operand.tensor, access), access)
-                elif any(source in made for source in operand.sources):
+                    access = tuple(w if w and w.axis < self.rank else None for w in access)
+                    self.needed[operand.tensor] = hull(
+                        self.needed.get(operand.tensor, access), access
+                    )
+                    continue
+                if made.intersection(operand.sources):
                     raise Untileable
-                else:
-                    self.accesses[operand] = hull(self.accesses.get(operand, access), access)
-                    self.readers.setdefault(operand, []).append((stage, position))
+                known = self.accesses[operand] = hull(self.accesses.get(operand, access), access)
+                if self._is_inner(known) and self.readers.get(operand, [stage])[0] is not stage:
+                    raise Untileable
+                self.readers[operand] = stage, position
         return grain
+
+    def _is_inner(self, access: Access) -> bool:
+        return any(window and window.axis >= self.rank for window in access)
 
     def _within(self, stage: Stage) -> int:
         """How many of the nest's axes have loops around a stage."""
-        return len(self.grid.sizes) if stage is self.stages[0] else self.rank
+        return len(self.grid.sizes) if stage in self.inner else self.rank
 
-    def _tile_bytes(self, access: Access, operand: Operand) -> Any:
-        extents = self.grid.extents(access[: operand.type.rank], operand.type.shape)
-        return aligned(math.prod(extents) * operand.type.dtype.itemsize)
-
-    def _price(self) -> None:
+    def _count_work(self) -> None:
         """Work out what does not depend on where the operands live."""
-        grid, target = self.grid, self.target
+        grid = self.grid
         self.compute: Any = 0
         self.instructions: Any = 0
         self.points: dict[Stage, Any] = {}
@@ -220,133 +144,148 @@ class Tiled:
         for stage, axes in self.axes.items():
             body = stage.body
             passes, runs = grid.repeats(axes, self._within(stage))
-            points = passes * grid.elements(axes, [Span(0, 1, size, 0) for size in body.sizes])
-            self.points[stage], self.instructions = points, self.instructions + runs
-            self.compute = self.compute + cost.engine_cycles(target, body, points, runs)
+            points = self.points[stage] = passes * grid.elements(axes, whole_spans(body.sizes))
+            self.instructions = self.instructions + runs
+            if stage.ops:
+                self.compute = self.compute + cost.engine_cycles(self.target, body, points, runs)
             for operand, streamable in zip(stage.operands, body.streamable, strict=True):
                 if streamable and is_constant(operand.tensor):
-                    access = self.accesses[operand]
-                    elements = grid.elements(access, operand.pieces[0].spans)
-                    passes, _ = grid.repeats(access, self._within(stage))
-                    self.streamed[operand] = elements * operand.type.dtype.itemsize * passes
+                    access, itemsize = self.accesses[operand], operand.type.dtype.itemsize
+                    once = grid.elements(access, operand.pieces[0].spans) * itemsize
+                    self.streamed[operand] = once * grid.repeats(access, self._within(stage))[0]
             if any(operand in self.streamed for operand in stage.operands):
                 pixels = body.pixels(grid.extents(axes, body.sizes))
-                self.may_stream = self.may_stream & (pixels <= target.streamed_pixels)
+                self.may_stream = self.may_stream & (pixels <= self.target.streamed_pixels)
+
+    def _share_slots(self) -> None:
         slots, self.slots = Slots(), dict[Stage, int]()
+        last_read = {x.tensor: k for k, stage in enumerate(self.stages) for x in stage.operands}
         for born, stage in reversed(list(enumerate(self.stages))):
-            if stage.result not in self.outputs:
-                readers = [
-                    k
-                    for k, other in enumerate(self.stages)
-                    if stage.result in (x.tensor for x in other.operands)
-                ]
-                size = self._tile_bytes(self.axes[stage], stage.output)
-                self.slots[stage] = slots.take(born, max(readers), stage.result.type.nbytes, size)
+            if (result := stage.result) not in self.outputs:
+                extents = self.grid.extents(self.needed[result], result.type.shape)
+                size = aligned(math.prod(extents) * result.type.dtype.itemsize)
+                self.slots[stage] = slots.take(born, last_read[result], result.type.nbytes, size)
         self.scratch = slots.nbytes
-        self._transfers: dict[Any, Transfers] = {}
 
     def _moved(
-        self, operand: Operand, access: Access, outside: Sequence[bool], within: int | None
+        self, operand: Operand, access: Access, resident: Collection[Value], within: int | None
     ) -> Transfers:
-        """The DMA work to load or store an operand's tiles."""
-        key = operand, tuple(outside), within
+        """The DMA work and the SRAM to load or store an operand's tiles."""
+        key = operand, tuple(source in resident for source in operand.sources)
         if key not in self._transfers:
-            grid, itemsize = self.grid, operand.type.dtype.itemsize
-            passes, runs = grid.repeats(access, within)
-            extents = grid.extents(access, operand.type.shape)
-            size = aligned(math.prod(extents) * itemsize)
-            traffic: Any = 0
-            cycles: Any = runs * len(operand.pieces) * self.target.instruction_cycles
-            for piece, is_outside in zip(operand.pieces, outside, strict=True):
-                elements = grid.elements(access, piece.spans) * passes
-                traffic = traffic + elements * itemsize * is_outside
-                cycles = cycles + copy_cycles(
-                    self.target, piece, extents, elements, itemsize, is_outside
-                )
-            moves = Transfers(size, size * (runs > 1), traffic, cycles, cycles / runs, runs)
-            self._transfers[key] = moves
+            passes, runs = self.grid.repeats(access, within)
+            extents = self.grid.extents(access, operand.type.shape)
+            size = aligned(math.prod(extents) * operand.type.dtype.itemsize)
+
+            def elements(spans: Any) -> Any:
+                return self.grid.elements(access, spans) * passes
+
+            moves = copies(self.target, operand, resident, extents, runs, elements)
+            self._transfers[key] = moves._replace(sram=size, doubled=size * (runs > 1))
         return self._transfers[key]
 
-    def _is_indexed(self, operand: Operand) -> bool:
-        stage, position = self.readers[operand][0]
-        return stage.indexes(position)
-
     def options(self, residence: Residence) -> Options:
-        moves, weights, target = Transfers(), Transfers(), self.target
+        moves, weights, resident = list[Transfers](), list[Transfers](), residence.tensors
         for operand, access in self.accesses.items():
-            if residence.holds(operand):
+            stage, position = self.readers[operand]
+            if not stage.ops:  # a copy lands in its result's buffer
+                moved = self._moved(operand, access, resident, self.rank)
+                moves.append(moved._replace(sram=0, doubled=0))
+            elif residence.holds(operand):
                 continue
-            if self._is_indexed(operand):
-                nbytes = self.points[self.readers[operand][0][0]] * operand.type.dtype.itemsize
-                cycles = cost.bus_cycles(target, nbytes)
-                moves += Transfers(traffic=nbytes, cycles=cycles, exposed=cycles)
-            elif operand in self.streamed:
-                weights += self._moved(operand, access, [True], None)
+            elif stage.indexes(position):
+                nbytes = self.points[stage] * operand.type.dtype.itemsize
+                cycles = cost.bus_cycles(self.target, nbytes)
+                moves.append(Transfers(traffic=nbytes, cycles=cycles, exposed=cycles))
             else:
-                moves += self._moved(operand, access, off_chip(operand, residence.tensors), None)
+                within = self._within(stage) if self._is_inner(access) else None
+                moved = self._moved(operand, access, resident, within)
+                (weights if operand in self.streamed else moves).append(moved)
         for stage in self.stages:
-            if stage.result in self.outputs and stage.result not in residence.tensors:
-                moves += self._moved(
-                    stage.output, self.axes[stage][: stage.body.rank], [True], self.rank
-                )
-        stream = sum(self.streamed.values())
-        variants = [(moves + weights, 0, True), (moves, stream, self.may_stream)]
-        shape = 1 + bool(self.streamed), 2, self.grid.count
+            if stage.result in self.outputs and stage.result not in resident:
+                moves.append(self._moved(stage.output, self.needed[stage.result], (), self.rank))
+        streaming = total(moves)
+        variants = [(total([streaming, *weights]), 0, True)]
+        variants += [(streaming, sum(self.streamed.values()), self.may_stream)] * bool(weights)
+        shape = len(variants), 2, self.grid.count
         sram, traffic, cycles = np.empty(shape, np.int64), np.empty(shape), np.empty(shape)
-        for k, (dma, streamed, possible) in enumerate(variants[: shape[0]]):
+        for k, (dma, streamed, possible) in enumerate(variants):
             need = dma.sram + self.scratch
-            crowded = self.instructions > MANY_TILES * len(self.stages)
-            need = np.where(possible & ~(crowded & (need < LEAST_TILE)), need, NEVER)
-            sram[k, 0], sram[k, 1], traffic[k] = need, need + dma.doubled, dma.traffic + streamed
-            cycles[k] = timed(target, dma, self.compute, cost.bus_cycles(target, streamed))
+            possible = possible & sensible(need, self.instructions, len(self.stages))
+            sram[k, 0] = np.where(possible, need, NEVER)
+            sram[k, 1], traffic[k] = sram[k, 0] + dma.doubled, dma.traffic + streamed
+            cycles[k] = timed(self.target, dma, self.compute, streamed)
         cycles += self.instructions * INSTRUCTION_PRICE
         return Options(sram.ravel(), traffic.ravel(), cycles.ravel())
 
-    def write(self, writer: NestWriter, residence: Residence, choice: int) -> dict[str, Any]:
-        grid = self.grid
-        variant, pick = divmod(choice, grid.count)
+    def write(self, writer: NestWriter, residence: Residence, choice: int) -> None:
+        variant, pick = divmod(choice, self.grid.count)
         streams, pipelined = divmod(variant, 2)
-        tiles = [int(tile[pick]) for tile in grid.tiles]
-        looped = [axis for axis, trips in reversed(grid.loops) if trips[pick] > 1]
-        names = {
-            axis: f"i{axis}" if axis < self.rank else f"k{axis - self.rank}" for axis in looped
-        }
-        for axis in looped:
-            writer.loop(names[axis], 0, grid.sizes[axis], tiles[axis])
-        outer = sum(axis < self.rank for axis in looped)
+        writer.decisions["pipelined"] = bool(pipelined)
+        loops = _Loops(self, pick)
+        depth = len(loops.outer)
+        for axis in loops.outer:
+            writer.loop(*loops.header(axis))
+        loaded = [
+            operand
+            for operand, (stage, position) in reversed(self.readers.items())
+            if stage.ops
+            and not (residence.holds(operand) or stage.indexes(position))
+            and not (streams and operand in self.streamed)
+        ]
 
-        def part(access: Access, shape: Sequence[int]) -> tuple[Box, list[int]]:
-            box: list[Any] = [(0, size) for size in shape]
-            extents = list(shape)
-            for axis, window in enumerate(access[: len(shape)]):
-                if window and window.axis in names:
-                    index, tile = symbol(names[window.axis]), tiles[window.axis]
-                    box[axis] = window.span(index, index + tile)
-                    extents[axis] = int(length(window, tile, shape[axis]))
-            return tuple(box), extents
+        def load(operand: Operand, depth: int) -> None:
+            stage, position = self.readers[operand]
+            box, extents = loops.part(self.accesses[operand], operand.type.shape)
+            buffer = writer.buffer(operand.type, depth, box, extents, stage.operand_order(position))
+            writer.load(operand, buffer, depth, box)
 
-        for operand, access in reversed(self.accesses.items()):
-            in_place = residence.holds(operand) or self._is_indexed(operand)
-            if not in_place and not (streams and operand in self.streamed):
-                depths = [looped.index(w.axis) + 1 for w in access if w and w.axis in names]
-                depth, (stage, position) = max(depths, default=0), self.readers[operand][0]
-                box, extents = part(access, operand.type.shape)
-                order = stage.operand_order(position)
-                writer.load(
-                    operand, writer.buffer(operand.type, depth, box, extents, order), depth, box
-                )
+        inner = [operand for operand in loaded if self._is_inner(self.accesses[operand])]
+        for operand in loaded:
+            if operand not in inner:
+                load(operand, loops.depth(self.accesses[operand]))
         for stage in self.stages:
-            box, extents = part(self.axes[stage], stage.result.type.shape)
-            buffer = None
-            if stage.result not in residence.tensors:
+            result, buffer = stage.result, None
+            box, extents = loops.part(self.needed[result], result.type.shape)
+            if result not in residence.tensors:
                 slot = self.slots.get(stage, -1)
-                buffer = writer.buffer(
-                    stage.result.type, outer, box, extents, stage.order, slot=slot
+                buffer = writer.buffer(result.type, depth, box, extents, stage.order, slot=slot)
+            with writer.inside(map(loops.header, loops.inner if stage in self.inner else ())):
+                for operand in inner:
+                    if self.readers[operand][0] is stage:
+                        load(operand, depth)
+                writer.compute(
+                    stage, buffer, depth, loops.part(self.axes[stage], stage.body.sizes)[0]
                 )
-            accumulates = self.reducing and stage is self.stages[0]
-            points, _ = part(self.axes[stage], stage.body.sizes)
-            depth = len(looped) if accumulates else outer
-            writer.compute(stage, buffer, depth, points, after=self.reducing and not accumulates)
-            if buffer is not None and stage.result in self.outputs:
-                writer.store(stage, outer, box, after=self.reducing)
-        return {"pipelined": bool(pipelined)}
+            if buffer is not None and result in self.outputs:
+                writer.store(stage, depth, box)
+
+
+class _Loops:
+    """The loops of one tiling."""
+
+    def __init__(self, nest: Tiled, pick: int) -> None:
+        self.sizes, self.rank = nest.grid.sizes, nest.rank
+        self.tiles = {a: int(nest.grid.tiles[a][pick]) for a, n in nest.grid.loops if n[pick] > 1}
+        self.outer = [axis for axis in self.tiles if axis < nest.rank]
+        self.inner = [axis for axis in self.tiles if axis >= nest.rank]
+
+    def header(self, axis: int) -> tuple[str, int, int, int]:
+        name = f"i{axis}" if axis < self.rank else f"k{axis - self.rank}"
+        return name, 0, self.sizes[axis], self.tiles[axis]
+
+    def depth(self, access: Access) -> int:
+        """How far in something must stand to have every index that it uses."""
+        used = [self.outer.index(w.axis) + 1 for w in access if w and w.axis in self.outer]
+        return max(used, default=0)
+
+    def part(self, access: Access, shape: Sequence[int]) -> tuple[Box, list[int]]:
+        """The box that a tile reads, and its greatest extents."""
+        box: list[Any] = [(0, size) for size in shape]
+        extents = list(shape)
+        for axis, window in enumerate(access):
+            if window and window.axis in self.tiles:
+                name, _, _, tile = self.header(window.axis)
+                box[axis] = window.span(symbol(name), symbol(name) + tile)
+                extents[axis] = int(length(window, tile, shape[axis]))
+        return tuple(box), extents
