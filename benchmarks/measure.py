@@ -1,0 +1,80 @@
+"""Timers, sample inputs and tables."""
+
+import os
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any, NamedTuple
+
+import npuc
+import numpy as np
+from npuc.dialects.module import entry, input_names
+from npuc.simulator.numerics import random_inputs
+
+
+class Usage(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def best_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
+    return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def tool(name: str) -> Path:
+    return Path(sys.executable).parent / name
+
+
+def whole_process(*command: object, repeats: int = 3) -> Usage:
+    """The least wall time and peak memory of a command, with bytecode caching on."""
+    unset = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_NUM_THREADS")
+    env = {key: value for key, value in os.environ.items() if key not in unset}
+    quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    runs = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        child = subprocess.Popen(list(map(str, command)), env=env, **quiet)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        runs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
+        if child.returncode:
+            raise subprocess.CalledProcessError(child.returncode, child.args)
+    return Usage(*map(min, zip(*runs, strict=True)))
+
+
+def with_inputs(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+    """A model at the size of its sample inputs, and those inputs."""
+    if (sample := path.with_suffix(".inputs.npz")).exists():
+        inputs = dict(np.load(sample))
+    else:
+        function = entry(npuc.load(path))
+        inputs = dict(zip(input_names(function), random_inputs(function), strict=True))
+    return npuc.load(path, shapes={name: x.shape for name, x in inputs.items()}), inputs
+
+
+def of_kind(models: Sequence[Path], suffix: str) -> list[Path]:
+    return [path for path in models if path.suffix == suffix]
+
+
+class Ratio(float):
+    """A cell whose column ends in a geometric mean."""
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    if not rows:
+        return
+    columns = list(zip(*rows, strict=True))[1:]
+    means = [geometric_mean(c) if isinstance(c[0], Ratio) else "" for c in columns]
+    footer = [["**geometric mean**", *means]] if any(means) else []
+    print()
+    for row in (header, ["---", *["--:"] * len(columns)], *rows, *footer):
+        print(f"| {' | '.join(map(_cell, row))} |", flush=True)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    return f"{value:,}" if isinstance(value, int) else value.replace("|", "\\|")

@@ -1,0 +1,46 @@
+"""Measure npuc beside its peers on a folder of .onnx and .tflite models, and print Markdown.
+
+A model's inputs come from NAME.inputs.npz beside it, or else are seeded noise.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+# Simulation is compared one thread with one thread. Whole processes get the machine's default.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import optimizing
+import scaling
+import scheduling
+import simulating
+
+SUITES = {
+    "optimize": optimizing.optimize,
+    "start-up": optimizing.start_up,
+    "simulate": simulating.simulate,
+    "compile": simulating.compile_times,
+    "schedule": scheduling.schedule,
+    "memory": scheduling.memory,
+    "scaling": scaling.scaling,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
+    arguments = parser.parse_args()
+    models = [
+        path
+        for folder in arguments.folders
+        for path in sorted(folder.iterdir())
+        if path.suffix in (".onnx", ".tflite")
+    ]
+    for name in arguments.suite or SUITES:
+        print(f"\n## {name}", flush=True)
+        SUITES[name](models)
+
+
+if __name__ == "__main__":
+    main()

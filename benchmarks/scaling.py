@@ -1,0 +1,99 @@
+"""How each stage's time and memory grow from 2,000 to 20,000 ops, on four shapes of graph."""
+
+import gc
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import npuc
+import numpy as np
+from measure import table
+from npuc.dialects import graph as g
+from npuc.dialects.module import new_function
+from npuc.lowering.pipeline import lower_to_npu
+from npuc.lowering.to_loop import lower_to_loop
+from npuc.passes.fusion import operator_fusion
+from npuc.passes.rule import Options
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Block
+
+SIZES = 2_000, 20_000
+
+
+def _weights(seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).normal(size=(4, 4)).astype(np.float32)
+
+
+def chain(b: g.Builder, x: g.Value, ops: int) -> g.Value:
+    for k in range(ops // 4):
+        x = b(g.Sin, b(g.Tanh, b(g.MatMul, x, _weights(k))))
+    return x
+
+
+def diamonds(b: g.Builder, x: g.Value, ops: int) -> g.Value:
+    for k in range(ops // 4):
+        x = b(g.Mul, b(g.Tanh, x), b(g.MatMul, x, _weights(k)))
+    return x
+
+
+def readers(b: g.Builder, x: g.Value, ops: int) -> g.Value:
+    total = x
+    for k in range(ops // 4):
+        total = b(g.Max, total, b(g.Softmax, b(g.Add, x, _weights(k)), axis=1))
+    return total
+
+
+def concat(b: g.Builder, x: g.Value, ops: int) -> g.Value:
+    parts = [b(g.Softmax, b(g.Add, x, _weights(k)), axis=k % 2) for k in range(ops // 3)]
+    return b(g.Concat, *parts, axis=0)
+
+
+def _stages(shape: Any, ops: int, folder: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    block = Block(arg_types=[g.tensor(np.float32, (4, 4))])
+    block.add_op(ReturnOp(shape(g.Builder(block), block.args[0], ops)))
+    module, options = ModuleOp([new_function(block, ["x"], ["y"])]), Options()
+    yield "print", lambda: npuc.save(module, folder / "model.mlir")
+    yield "parse", lambda: npuc.load(folder / "model.mlir")
+    yield "export", lambda: npuc.save(module, folder / "model.onnx")
+    yield "import", lambda: npuc.load(folder / "model.onnx")
+    yield "optimise", lambda: npuc.optimize(module)
+    yield "fuse", lambda: operator_fusion(module, options)
+    yield "schedule", lambda: lower_to_loop(module, options)
+    yield "place", lambda: lower_to_npu(module, options)
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def _peak_bytes(work: Callable[[], Any]) -> float:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def _measured(measure: Any, shape: Any, ops: int) -> dict[str, float]:
+    gc.collect()
+    gc.disable()  # as the commands do
+    with tempfile.TemporaryDirectory() as folder:
+        costs = {name: measure(work) for name, work in _stages(shape, ops, Path(folder))}
+    gc.enable()
+    return costs
+
+
+def scaling(models: Sequence[Path]) -> None:
+    names = list(_measured(_seconds, chain, 100))  # also loads every module
+    for title, measure in (("growth in time", _seconds), ("growth in memory", _peak_bytes)):
+        rows = []
+        for shape in (chain, diamonds, readers, concat):
+            small, large = (_measured(measure, shape, ops) for ops in SIZES)
+            rows.append([shape.__name__, *(large[name] / small[name] for name in names)])
+        table([title, *names], rows)

@@ -1,0 +1,122 @@
+"""What the compiled programs cost. These are counts, so they are the same on every machine."""
+
+import csv
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import npuc
+from measure import Ratio, of_kind, table, with_inputs
+from npuc.dialects.module import entry
+from npuc.lowering.network import Network, Stage
+from npuc.lowering.pipeline import lower
+from npuc.passes.fusion import operator_fusion
+from npuc.passes.rule import Options
+from npuc.targets.machine import Target, load_target
+
+BUDGETS = (32, 96, 384)
+"""In KiB."""
+
+
+def _stats(model: Any, target: Target, objective: str, **keywords: bool) -> Any:
+    module = model.clone()
+    lower(module, target, objective, **keywords)
+    return npuc.Program(module).stats
+
+
+def _three_ways(model: Any, target: Target, objective: str) -> list[Any]:
+    """Unfused, fused, and scheduled across kernels."""
+    ways = {"fuse": False, "across": False}, {"across": False}, {}
+    return [_stats(model, target, objective, **keywords) for keywords in ways]
+
+
+def _traffic(stats: Any) -> int:
+    return stats.dram_weight_bytes + stats.dram_activation_bytes
+
+
+def _bounds(stages: Sequence[Stage], read_later: set[Any], target: Target) -> tuple[float, int]:
+    """MACs over the peak rate, and the bytes to read each operand and write each result once."""
+    made, cycles, moved = {stage.result for stage in stages}, 0.0, {}
+    for stage in stages:
+        body = stage.body
+        if body.macs_per_point and body.anchor:
+            cycles += (
+                math.prod(body.sizes)
+                * body.macs_per_point
+                / target.mac_rate(body.anchor.x.type.dtype)
+            )
+        for position, operand in enumerate(stage.operands):
+            for piece in operand.pieces:
+                if piece.source is not None and piece.source not in made:
+                    count = math.prod(span.count for span in piece.spans if span.stride)
+                    count = min(count, stage.result.type.size) if stage.indexes(position) else count
+                    size = moved.get(piece.source, 0) + count * operand.type.dtype.itemsize
+                    moved[piece.source] = min(size, piece.source.type.nbytes)
+    return cycles, sum(moved.values()) + sum(value.type.nbytes for value in made & read_later)
+
+
+def _limits(model: Any, target: Target) -> tuple[float, int, float]:
+    """The whole model's two bounds, and the sum of its kernels' rooflines."""
+    module = model.clone()
+    operator_fusion(module, Options())
+    network = Network(entry(module), target)
+    stages = [step for step in network.steps if isinstance(step, Stage)]
+    returned = set(network.reads(None))
+    last_kernel = {value: stage.kernel for stage in stages for value in network.reads(stage)}
+    exposed = returned | {s.result for s in stages if last_kernel.get(s.result) != s.kernel}
+    kernels = [
+        _bounds(list(group), exposed, target) for _, group in groupby(stages, lambda s: s.kernel)
+    ]
+    roofline = sum(max(cycles, size / target.dram_bytes_per_cycle) for cycles, size in kernels)
+    return *_bounds(stages, returned, target), roofline
+
+
+def schedule(models: Sequence[Path]) -> None:
+    target, cycles, traffic = load_target("edge"), [], []
+    for path in of_kind(models, ".onnx"):
+        model = npuc.optimize(with_inputs(path)[0])
+        peak, compulsory, roofline = _limits(model, target)
+        fast, lean = (_three_ways(model, target, objective) for objective in ("cycles", "traffic"))
+        millions = [n / 1e6 for n in (*(stats.cycles for stats in fast), peak, roofline)]
+        cycles.append(
+            [
+                path.stem,
+                fast[0].kernels,
+                fast[2].kernels,
+                *millions,
+                Ratio(fast[2].cycles / roofline),
+            ]
+        )
+        moved = [*map(_traffic, lean), compulsory]
+        traffic.append([path.stem, *(size / 1e6 for size in moved), Ratio(moved[2] / compulsory)])
+    ways = ["unfused", "fused", "scheduled"]
+    table(["M cycles", "ops", "kernels", *ways, "MACs / peak", "roofline", "over roofline"], cycles)
+    table(["MB moved", *ways, "compulsory", "over compulsory"], traffic)
+
+
+def memory(models: Sequence[Path]) -> None:
+    with (Path(__file__).parent / "vela.csv").open() as stream:
+        vela = {
+            row.pop("model"): {k: int(v) for k, v in row.items()} for row in csv.DictReader(stream)
+        }
+    least, traffic = [], []
+    for path in of_kind(models, ".tflite"):
+        if theirs := vela.get(path.stem):
+            model = npuc.optimize(npuc.load(path))
+            ours = _stats(model, load_target("micro"), "sram").sram_bytes
+            least.append(
+                [path.stem, ours, theirs["least_sram"], Ratio(theirs["least_sram"] / ours)]
+            )
+            for kib in BUDGETS:
+                target, rival = load_target("mini", kib * 1024), theirs[f"traffic_{kib}k"]
+                compulsory = _limits(model, target)[1]
+                if rival > 1.1 * compulsory:
+                    moved = list(map(_traffic, _three_ways(model, target, "traffic")))
+                    traffic.append(
+                        [path.stem, kib, *moved, compulsory, rival, Ratio(rival / moved[2])]
+                    )
+    table(["least SRAM, bytes", "npuc", "Vela", "Vela / npuc"], least)
+    header = ["KiB", "unfused", "fused", "scheduled", "compulsory", "Vela", "Vela / npuc"]
+    table(["bytes moved", *header], traffic)
