@@ -86,6 +86,8 @@ class Arithmetic(NamedTuple):
     def multiply(self, a: Array, b: Array) -> Array:
         """`a @ b` in the result's type."""
         chunk = self.terms
+        if b.shape[-1] > 1 and not b.strides[-1]:  # BLAS may round equal columns differently
+            return self.multiply(a, b[..., :1].copy()).repeat(b.shape[-1], -1)
         if a.shape[-1] <= chunk:
             return np.matmul(a, b).astype(self.result, copy=False)
         total = np.matmul(a[..., :chunk], b[..., :chunk, :]).astype(self.result)
