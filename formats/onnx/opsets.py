@@ -15,7 +15,7 @@ _IR_VERSIONS = {10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 1
 """The opsets that came with a new version of the file format."""
 _LEAST_IR_VERSION = 4
 """Before it, every initialiser had to be an input too."""
-_MISCONVERTED = {"Hardmax": 13, "GroupNormalization": 21}
+_MISCONVERTED = {"Scan": 9, "Hardmax": 13, "GroupNormalization": 21}
 """Ops whose meaning changed at an opset in a way that ONNX's converter does not fully follow."""
 
 

@@ -154,6 +154,12 @@ def _write_comparison(op: g.Op, e: Emitter) -> str | None:
     return e.node("Or", e.node(strict, *op.inputs), e.node("Equal", *op.inputs))
 
 
+@exporter(g.Mod)
+def _write_mod(op: g.Mod, e: Emitter) -> str:
+    e.require(28 * (op.x.type.is_float and not op.fmod), "this Mod on floats")
+    return e.node("Mod", *op.inputs, fmod=op.fmod or None)
+
+
 @importer("Swish")
 def _swish(n: Node) -> Operand:
     supported(n.get("alpha", real, 1.0) == 1, "is scaled")

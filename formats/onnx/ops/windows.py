@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -147,7 +148,8 @@ def _write_pool(op: g.Pool, e: Emitter) -> str:
     attributes = _written_window(op)
     e.require((10 if isinstance(op, g.MaxPool) else 19) * bool(op.dilations), "a dilated pool")
     e.require(0 if op.x.type.is_float else 12, "a pool on integers")
-    if op.ceil_mode:
+    whole = tuple(map(partial(g.Windowed.positions, op), op.x.type.dims[2:], op.slidings))
+    if whole != op.result.type.dims[2:]:
         e.require(10, "ceil_mode")
         attributes["ceil_mode"] = 1
         overhangs = any(s.stride + s.after > s.extent for s in op.slidings)

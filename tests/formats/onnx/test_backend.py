@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -67,3 +68,15 @@ def test_other_devices_are_refused():
     assert not backend.supports_device("CUDA")
     with pytest.raises(NpucError, match="unknown device 'CUDA'"):
         backend.prepare(build("() => () {}"), "CUDA")
+
+
+@pytest.mark.parametrize("name", ["squeezenet", "shufflenet"])
+def test_a_light_model_of_onnx(name):
+    """Its weights are all equal, so its huge logits must be equal to the last bit."""
+    folder = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
+    image = np.linspace(0, 1, 3 * 224 * 224, endpoint=False, dtype=np.float32)
+    (y,) = backend.run_model(
+        onnx.load(folder / f"light_{name}.onnx"), image.reshape(1, 3, 224, 224)
+    )
+    (expected,) = arrays([onnx.load_tensor(folder / f"light_{name}_output_0.pb")])
+    np.testing.assert_allclose(y, expected, rtol=1e-3)
