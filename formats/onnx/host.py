@@ -46,6 +46,7 @@ class HostRunner:
     def __init__(self, module: ModuleOp) -> None:
         self.header = Header.of(module)
         self.bare = ModelFile(pb.ModelProto(opset_import=self.header.model.opset_import))
+        self.bare.embed_functions(self.header.model)
         self.evaluators: dict[bytes, Any] = {}
 
     def __call__(self, op: g.Opaque, operands: Sequence[Any]) -> Sequence[Any]:
@@ -64,6 +65,7 @@ class HostRunner:
 
     def _run(self, op: g.Opaque, values: Mapping[str, Any]) -> list[Any]:
         node = parse(pb.NodeProto, op.node, "the node")
+        self.bare.embed_all(node)  # refuses external data, which IR text could have put there
         if (tensor := foreign_constant(node)) is not None:
             for data in values.values():
                 tensor.raw_data = data.tobytes()

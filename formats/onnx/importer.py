@@ -47,11 +47,7 @@ def _header(file: ModelFile) -> Header:
     for field in ("node", "initializer", "sparse_initializer", "value_info"):
         kept.graph.ClearField(field)
     kept.graph.ClearField("quantization_annotation")
-    for function in kept.functions:
-        for node in function.node:
-            file.embed_all(node)
-        for default in function.attribute_proto:
-            file.embed(default.t)
+    file.embed_functions(kept)
     return Header(kept)
 
 

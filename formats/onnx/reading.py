@@ -155,6 +155,13 @@ class ModelFile:
         for tensor in _tensors(node):
             self.embed(tensor)
 
+    def embed_functions(self, model: Message) -> None:
+        for function in model.functions:
+            for node in function.node:
+                self.embed_all(node)
+            for default in function.attribute_proto:
+                self.embed(default.t)
+
 
 def _tensors(node: Message) -> Iterator[Message]:
     for inner in nested_nodes(node):

@@ -174,3 +174,16 @@ def test_a_truncated_or_foreign_file_is_refused(tmp_path):
 def test_an_opset_before_7_is_refused(tmp_path):
     with pytest.raises(npuc.NpucError, match="opset 6 is too old"):
         load(build("(float[1] x) => (float[1] y) { y = Neg(x) }", 6), tmp_path)
+
+
+def test_an_opaque_node_in_ir_text_reads_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = onnx.load(save_external(dense(), tmp_path / "m.onnx"), load_external_data=False)
+    node = onnx.helper.make_node("Constant", [], ["y"], value=model.graph.initializer[0])
+    (tmp_path / "m.mlir").write_text(f"""func.func @main() -> tensor<64x64xf32> {{
+      %y = graph.opaque {{kind = "Constant", node = hex("{node.SerializeToString().hex()}")}}
+        : tensor<64x64xf32>
+      func.return %y : tensor<64x64xf32>
+    }}""")
+    with pytest.raises(npuc.NpucError, match="has not been loaded"):
+        npuc.evaluate(npuc.load(tmp_path / "m.mlir"), {})
