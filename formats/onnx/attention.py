@@ -14,7 +14,7 @@ from ...dialects.fields import flag, integer, real
 from ...dialects.graph import Value
 from ...dialects.graph.attention import causal_mask
 from ...passes.analysis.ranges import value_range
-from ...passes.analysis.strides import trace
+from ...passes.analysis.strides import trace, transposed
 from .emitter import Emitter, exporter
 from .node import Node, importer, supported
 
@@ -146,6 +146,9 @@ def _lowest(mask: Value) -> Any:
 
 def _raised(b: g.Builder, mask: Value, least: Any) -> Value:
     """The mask with the next float in place of the least, which then gives a uniform row."""
+    view = g.producer(mask, g.Reshape)
+    if view and g.producer(view.x, g.Where):
+        return b.like(view, _raised(b, view.x, least))
     select = g.producer(mask, g.Where)
     if select and all(g.array_of(x) is not None for x in select.inputs[1:]):
         return b(g.Where, select.x, *(_raised(b, x, least) for x in select.inputs[1:]))
@@ -186,13 +189,17 @@ def _packed(b: g.Builder, x: Value) -> Value | None:
         is_of_heads = not part.steps and (batch, length, features) == (dims[0], *dims[2:])
         whole = _packed(b, part.x) if is_of_heads and not g.producer(part.x, g.Slice) else None
         return whole and g.slice_axis(b, whole, 2, start * features, heads * features, step)
-    chain: list[g.Op] = [b(g.Transpose, x, perm=HEADS_FIRST).owner]  # pyright: ignore[reportAssignmentType]
-    while isinstance(view := chain[0].x.owner, g.Reshape | g.Transpose) and len(chain) < 4:
+    chain: list[g.Op] = []
+    source = x
+    for _ in range(3):
+        if not isinstance(view := source.owner, g.Reshape | g.Transpose):
+            break
         chain.insert(0, view)
-    for start, view in enumerate(chain):
-        runs = trace(view.x.type.dims, chain[start:])
+        source = view.x
+    for start, source in enumerate([*(view.x for view in chain), x]):
+        runs = transposed(trace(source.type.dims, chain[start:]), x.type.dims, HEADS_FIRST)
         if runs is not None and len(runs) < 2:
-            return g.reshape(b, view.x, (batch, length, heads * features))
+            return g.reshape(b, source, (batch, length, heads * features))
     return None
 
 

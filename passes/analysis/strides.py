@@ -68,15 +68,17 @@ def _grouped(runs: Sequence[Run], dims: Dims) -> list[list[Run]] | None:
 def trace(source: Dims, chain: Iterable[g.Op]) -> list[Run] | None:
     """The order in which these views, applied in turn, read a source of this shape."""
     size = product(source)
-    if size == 0:
-        return None
-    runs = [Run(size, 1)] * (size != 1)
+    runs = None if size == 0 else [Run(size, 1)] * (size != 1)
     for op in chain:
         if isinstance(op, g.Transpose):
-            if (groups := _grouped(runs, op.x.type.dims)) is None:
-                return None
-            runs = _joined(run for axis in op.perm for run in groups[axis])
+            runs = transposed(runs, op.x.type.dims, op.perm)
     return runs
+
+
+def transposed(runs: list[Run] | None, dims: Dims, perm: Sequence[int]) -> list[Run] | None:
+    """The runs after a Transpose of a tensor of this shape, if they are still regular."""
+    groups = None if runs is None else _grouped(runs, dims)
+    return None if groups is None else _joined(run for axis in perm for run in groups[axis])
 
 
 def _source_order(runs: Sequence[Run]) -> list[int] | None:

@@ -83,18 +83,17 @@ def gather_nd_to_reshape(op: g.GatherND, b: Rewriter) -> Outcome:
 
 
 def _selection(b: Rewriter, op: object) -> tuple[int, int, Value] | None:
-    """The axis, the index and the result, if `op` takes one index of an axis and drops the axis."""
-    if isinstance(op, g.Gather) and op.inputs[1].type.rank == 0 and op.predicate is None:
+    """The axis, the index and the result, if `op` takes one index of an axis to drop the axis."""
+    if isinstance(op, g.Gather) and op.inputs[1].type.rank == 0:
         window = _progression(b, op)
         return window and (op.axis, window[0], op.result)
-    if not isinstance(op, g.Slice) or not (squeeze := only_reader(op.result, g.Reshape)):
+    if not isinstance(op, g.Slice) or not only_reader(op.result, g.Reshape):
         return None
     dims = op.x.type.dims
     cut = [axis for axis, window in enumerate(op.windows) if window != (0, dims[axis], 1)]
-    if len(cut) != 1 or squeeze.predicate or not isinstance(start := op.starts[cut[0]], int):
+    if len(cut) != 1 or op.sizes[cut[0]] != 1 or not isinstance(start := op.starts[cut[0]], int):
         return None
-    drops = op.sizes[cut[0]] == 1 and squeeze.shape == dims[: cut[0]] + dims[cut[0] + 1 :]
-    return (cut[0], start, squeeze.result) if drops else None
+    return cut[0], start, op.result
 
 
 @rule("unbind-to-slices", g.Transpose, phase="merge")
@@ -114,8 +113,9 @@ def unbind_to_slices(op: g.Transpose, b: Rewriter) -> Outcome:
     merged = g.reshape(b, op.x, (*dims[:outer], len(picks) * size, *dims[outer + 2 :]))
     perm = [origin - (origin > outer) for origin in op.perm if origin != outer]
     whole = g.transpose(b, merged, perm)
-    for _, index, result in picks:
-        b.replace(result, g.slice_axis(b, whole, perm.index(outer), index * size, size))
+    for _, index, result in sorted(picks, key=lambda pick: pick[1]):
+        part = g.slice_axis(b, whole, perm.index(outer), index * size, size)
+        b.replace(result, g.reshape(b, part, result.type.dims))
     return op.result
 
 

@@ -137,8 +137,9 @@ def merge_sliced_views(op: g.Reshape | g.Transpose, b: Rewriter) -> Outcome:
         alike = all(view.attrs == op.attrs for view in views)
         return _share(b, op, views, b.like(op, x), op.perm.index(axis)) if alike else None
     shapes = [view.result.type.dims for view in views]
-    if not (axes := joining_axes(product(x.type.dims[:axis]), shapes)):
-        return None
+    axes = joining_axes(product(x.type.dims[:axis]), shapes)
+    if not axes or symbols(dims[axes[-1]] for dims in shapes):
+        return None  # only parts of known size are a Split
     joint = axes[-1]
     shape = (*op.shape[:joint], sum(dims[joint] for dims in shapes), *op.shape[joint + 1 :])
     return _share(b, op, views, b.like(op, x, shape=shape), joint)

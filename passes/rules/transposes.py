@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from ...dialects import graph as g
-from ...dialects.graph import Op, Value
+from ...dialects.graph import Op
 from ..analysis.permutations import (
-    Perm,
-    Sinking,
     compose,
     laid_out,
     moves_data,
-    op_cost,
-    operand_cost,
     permute,
     rebuild,
     restated,
     source,
 )
-from ..matching import FEW, few_readers, is_weight, private
-from ..rule import Outcome, Rewriter, rule
+from ..analysis.transposing import Climb, Sinking
+from ..matching import is_weight
+from ..rule import Outcome, Rewriter, is_private, rule
 
 CLIMB = 8
 """How many ops a Transpose is raised through at once."""
@@ -57,53 +54,39 @@ def sink_below_view(op: Op, b: Rewriter) -> Outcome:
 
 @rule("sink-transpose-axis-op", Op, exactness="rounding", quantized=True, phase="sink")
 def sink_below_axis_op(op: Op, b: Rewriter) -> Outcome:
-    """The same for Softmax, reductions and Resize, which may then sum in another order."""
+    """The same for Softmax, norms, reductions and dense layers, which may sum in another order."""
     return None if op.is_view or op.is_elementwise else _sink(op, b)
 
 
 def _sink(op: Op, b: Rewriter) -> Outcome:
-    sources = (source(b, value) for value in laid_out(op))
-    first = next((found for found in sources if found and restated(b, op, found.perm)), None)
-    if first is None:
+    sources = [found for value in laid_out(op) if (found := source(b, value))]
+    first = max(
+        sources, key=lambda t: (len(t.perm), moves_data(t.x.type.dims, t.perm)), default=None
+    )
+    if first is None or not restated(b, op, first.perm):
         return None
     if not Sinking(b, first.perm).pays(op):
         return f"moving {g.layer_name(first)} below it would add an op"
     back = g.inverse(first.perm)
     moved, after = rebuild(b, op, [permute(b, value, back) for value in laid_out(op)], first.perm)
-    # Cancel at once, or the Transpose that was to go could draw the op back again.
-    for reader in few_readers(op.result) or ():
-        if isinstance(reader, g.Transpose) and reader.perm == g.inverse(after):
-            b.replace(reader.result, moved)
     return g.transpose(b, moved, after)
 
 
-@rule("raise-transpose", g.Transpose, quantized=True, phase="settle")
+@rule("raise-transpose", g.Transpose, exactness="rounding", quantized=True, phase="settle")
+@rule("raise-transpose", g.Transpose, exactness="rounding", quantized=True, phase="merge")
 def raise_transpose(op: g.Transpose, b: Rewriter) -> Outcome:
     """transpose(op(x, z)) = op(transpose(x), transpose(z)), where that leaves fewer Transposes."""
-    if not private(op.x, Op):
+    top = g.producer(op.x, Op)
+    if top is None or is_weight(b, op.x):
         return None
-    through: set[Value] = set()
-    saves = _climb(b, op.x, op.perm, CLIMB, through) < 1 and op.x in through
-    return _raised(b, op.x, op.perm, through) if saves else None
-
-
-def _climb(b: Rewriter, value: Value, perm: Perm, depth: int, through: set[Value]) -> int:
-    """The least cost of transposing `value`. `through` gains the values whose ops it climbs."""
-    here = operand_cost(b, value, perm)
-    op = private(value, Op)
-    if not op or not depth or len(op.operands) > FEW or is_weight(b, value):
-        return here
-    form = (op.is_elementwise or op.is_view) and restated(b, op, g.inverse(perm))
-    if not form:
-        return here
-    above = op_cost(op, form[0]) + sum(_climb(b, x, perm, depth - 1, through) for x in laid_out(op))
-    if above < here:
-        through.add(value)
-    return min(above, here)
-
-
-def _raised(b: Rewriter, value: Value, perm: Perm, through: set[Value]) -> Value:
-    op = private(value, Op)
-    if not op or value not in through:
-        return permute(b, value, perm)
-    return rebuild(b, op, [_raised(b, x, perm, through) for x in laid_out(op)], g.inverse(perm))[0]
+    is_shared = not is_private(op.x)
+    b.before = top if is_shared else op
+    climb = Climb(b, op.perm, counts_on_merging=not is_shared)
+    cost = climb.cost_above(top, CLIMB)
+    if cost is None or cost + is_shared >= 1:  # `op` itself is the one that is saved
+        b.before = op
+        return None
+    y = climb.build(top)
+    if is_shared:
+        b.replace(op.x, g.transpose(b, y, g.inverse(op.perm)))
+    return y

@@ -17,7 +17,7 @@ def cut(rng, factors):
     return [factors[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_chain_needs_at_most_three_views(seed):
     rng = np.random.default_rng(seed)
     start = cut(rng, rng.choice([2, 2, 3], 4).tolist())

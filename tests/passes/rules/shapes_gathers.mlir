@@ -223,10 +223,10 @@ func.func @unbind_by_gathers(%x: tensor<?x?x12xf32, #graph.axes<dims = [n, s]>>)
 // CHECK-LABEL: @unbind_by_gathers(
 // CHECK-NEXT: %[[A:.*]] = graph.reshape %x {shape = [n, s, 6, 2]}
 // CHECK-NEXT: %[[B:.*]] = graph.transpose %[[A]] {perm = [0, 2, 1, 3]}
-// CHECK-NEXT: %[[C:.*]] = graph.slice %[[B]] {starts = [0, 4, 0, 0], sizes = [n, 2, s, 2]}
+// CHECK-NEXT: %[[C:.*]] = graph.slice %[[B]] {starts = [0, 0, 0, 0], sizes = [n, 2, s, 2]}
 // CHECK-NEXT: %[[D:.*]] = graph.slice %[[B]] {starts = [0, 2, 0, 0], sizes = [n, 2, s, 2]}
-// CHECK-NEXT: %[[E:.*]] = graph.slice %[[B]] {starts = [0, 0, 0, 0], sizes = [n, 2, s, 2]}
-// CHECK-NEXT: func.return %[[E]], %[[D]], %[[C]]
+// CHECK-NEXT: %[[E:.*]] = graph.slice %[[B]] {starts = [0, 4, 0, 0], sizes = [n, 2, s, 2]}
+// CHECK-NEXT: func.return %[[C]], %[[D]], %[[E]]
 
 // -----
 
@@ -242,9 +242,9 @@ func.func @unbind_by_slices(%x: tensor<3x8xf32>) -> (tensor<2x3x2xf32>, tensor<2
 // CHECK-LABEL: @unbind_by_slices(
 // CHECK-NEXT: %[[A:.*]] = graph.reshape %x {shape = [3, 4, 2]}
 // CHECK-NEXT: %[[B:.*]] = graph.transpose %[[A]] {perm = [1, 0, 2]}
-// CHECK-NEXT: %[[C:.*]] = graph.slice %[[B]] {starts = [2, 0, 0], sizes = [2, 3, 2]}
-// CHECK-NEXT: %[[D:.*]] = graph.slice %[[B]] {starts = [0, 0, 0], sizes = [2, 3, 2]}
-// CHECK-NEXT: func.return %[[D]], %[[C]]
+// CHECK-NEXT: %[[C:.*]] = graph.slice %[[B]] {starts = [0, 0, 0], sizes = [2, 3, 2]}
+// CHECK-NEXT: %[[D:.*]] = graph.slice %[[B]] {starts = [2, 0, 0], sizes = [2, 3, 2]}
+// CHECK-NEXT: func.return %[[C]], %[[D]]
 
 // -----
 

@@ -397,6 +397,118 @@ func.func @reduction_that_leaves_a_transpose(%x: tensor<2x3x4xf32>) -> tensor<4x
 
 // -----
 
+func.func @dense_layer_and_norm(%x: tensor<2x3x4xf32>, %w: tensor<4x2xf32>, %gain: tensor<2xf32>) -> tensor<2x3x2xf32> {
+  %t = graph.transpose %x {perm = [1, 0, 2]} : tensor<3x2x4xf32>
+  %m = graph.matmul %t, %w : tensor<3x2x2xf32>
+  %a = graph.rms_norm %m, %gain {axis = 2} : tensor<3x2x2xf32>
+  %y = graph.transpose %a {perm = [1, 0, 2]} : tensor<2x3x2xf32>
+  func.return %y : tensor<2x3x2xf32>
+}
+// CHECK-LABEL: @dense_layer_and_norm(
+// CHECK-NEXT: %[[A:.*]] = graph.matmul %x, %w
+// CHECK-NEXT: %[[B:.*]] = graph.rms_norm %[[A]], %gain {axis = 2}
+// CHECK-NEXT: func.return %[[B]]
+
+// -----
+
+func.func @keep_transpose_of_the_contracted_axis(%x: tensor<2x4x4xf32>, %w: tensor<4x2xf32>) -> tensor<2x4x2xf32> {
+  %t = graph.transpose %x {perm = [0, 2, 1]} : tensor<2x4x4xf32>
+  %y = graph.matmul %t, %w : tensor<2x4x2xf32>
+  func.return %y : tensor<2x4x2xf32>
+}
+// CHECK-LABEL: @keep_transpose_of_the_contracted_axis(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %x {perm = [0, 2, 1]}
+// CHECK-NEXT: %[[B:.*]] = graph.matmul %[[A]], %w
+// CHECK-NEXT: func.return %[[B]]
+
+// -----
+
+func.func @keep_norm_with_a_scale_for_each_row(%x: tensor<2x2x4xf32>, %gain: tensor<2x4xf32>) -> tensor<2x2x4xf32> {
+  %t = graph.transpose %x {perm = [1, 0, 2]} : tensor<2x2x4xf32>
+  %y = graph.rms_norm %t, %gain {axis = 2} : tensor<2x2x4xf32>
+  func.return %y : tensor<2x2x4xf32>
+}
+// CHECK-LABEL: @keep_norm_with_a_scale_for_each_row(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %x {perm = [1, 0, 2]}
+// CHECK-NEXT: %[[B:.*]] = graph.rms_norm %[[A]], %gain {axis = 2}
+// CHECK-NEXT: func.return %[[B]]
+
+// -----
+
+func.func @raise_to_join_a_transpose(%x: tensor<2x3x2x2xf32>, %w: tensor<6x2xf32>) -> tensor<2x2x2xf32> {
+  %t = graph.transpose %x {perm = [2, 0, 1, 3]} : tensor<2x2x3x2xf32>
+  %r = graph.reshape %t {shape = [2, 2, 6]} : tensor<2x2x6xf32>
+  %m = graph.matmul %r, %w : tensor<2x2x2xf32>
+  %y = graph.transpose %m {perm = [1, 0, 2]} : tensor<2x2x2xf32>
+  func.return %y : tensor<2x2x2xf32>
+}
+// CHECK-LABEL: @raise_to_join_a_transpose(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %x {perm = [2, 0, 1, 3]}
+// CHECK-NEXT: %[[B:.*]] = graph.reshape %[[A]] {shape = [2, 2, 6]}
+// CHECK-NEXT: %[[C:.*]] = graph.transpose %[[B]] {perm = [1, 0, 2]}
+// CHECK-NEXT: %[[D:.*]] = graph.matmul %[[C]], %w
+// CHECK-NEXT: func.return %[[D]]
+
+// -----
+
+// The op must not go back and forth between its two operands' orders.
+func.func @keep_one_operand_transposed(%x: tensor<1x3x3x3xf32>) -> tensor<1x6x3x3xf32> {
+  %t = graph.transpose %x {perm = [0, 2, 1, 3]} : tensor<1x3x3x3xf32>
+  %e = graph.exp %x : tensor<1x3x3x3xf32>
+  %c = graph.concat %t, %e {axis = 3} : tensor<1x3x3x6xf32>
+  %y = graph.transpose %c {perm = [0, 3, 1, 2]} : tensor<1x6x3x3xf32>
+  func.return %y : tensor<1x6x3x3xf32>
+}
+// CHECK-LABEL: @keep_one_operand_transposed(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %x {perm = [0, 2, 1, 3]}
+// CHECK-NEXT: %[[B:.*]] = graph.exp %x
+// CHECK-NEXT: %[[C:.*]] = graph.concat %[[A]], %[[B]] {axis = 3}
+// CHECK-NEXT: %[[D:.*]] = graph.transpose %[[C]] {perm = [0, 3, 1, 2]}
+// CHECK-NEXT: func.return %[[D]]
+
+// -----
+
+func.func @residual_on_the_input(%x: tensor<2x3xf32>, %w: tensor<2x2xf32>) -> (tensor<2x3xf32>, tensor<3x2xf32>) {
+  %t = graph.transpose %x {perm = [1, 0]} : tensor<3x2xf32>
+  %m = graph.matmul %t, %w : tensor<3x2xf32>
+  %back = graph.transpose %m {perm = [1, 0]} : tensor<2x3xf32>
+  %total = graph.add %x, %back : tensor<2x3xf32>
+  %y = graph.transpose %total {perm = [1, 0]} : tensor<3x2xf32>
+  func.return %total, %y : tensor<2x3xf32>, tensor<3x2xf32>
+}
+// CHECK-LABEL: @residual_on_the_input(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %x {perm = [1, 0]}
+// CHECK-NEXT: %[[B:.*]] = graph.matmul %[[A]], %w
+// CHECK-NEXT: %[[C:.*]] = graph.add %[[A]], %[[B]]
+// CHECK-NEXT: %[[D:.*]] = graph.transpose %[[C]] {perm = [1, 0]}
+// CHECK-NEXT: func.return %[[D]], %[[C]]
+
+// -----
+
+func.func @keep_fixed_point_resize(%x: tensor<1x2x2x2x!graph.quant<i8, 0.5, 1>>) -> tensor<1x4x4x2x!graph.quant<i8, 0.5, 1>> {
+  %t = graph.transpose %x {perm = [0, 2, 3, 1]} : tensor<1x2x2x2x!graph.quant<i8, 0.5, 1>>
+  %y = graph.resize %t {rounding = "double", sizes = [1, 4, 4, 2], mode = "linear"} : tensor<1x4x4x2x!graph.quant<i8, 0.5, 1>>
+  func.return %y : tensor<1x4x4x2x!graph.quant<i8, 0.5, 1>>
+}
+// CHECK-LABEL: @keep_fixed_point_resize(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %x {perm = [0, 2, 3, 1]} : tensor<1x2x2x2x!graph.quant<i8, 0.5, 1>>
+// CHECK-NEXT: %[[B:.*]] = graph.resize %[[A]] {rounding = "double", sizes = [1, 4, 4, 2], mode = "linear"} : tensor<1x4x4x2x!graph.quant<i8, 0.5, 1>>
+// CHECK-NEXT: func.return %[[B]]
+
+// -----
+
+func.func @resize(%x: tensor<1x2x2x2xf32>) -> tensor<1x4x4x2xf32> {
+  %t = graph.transpose %x {perm = [0, 2, 3, 1]} : tensor<1x2x2x2xf32>
+  %y = graph.resize %t {sizes = [1, 4, 4, 2], mode = "linear"} : tensor<1x4x4x2xf32>
+  func.return %y : tensor<1x4x4x2xf32>
+}
+// CHECK-LABEL: @resize(
+// CHECK-NEXT: %[[A:.*]] = graph.resize %x {sizes = [1, 2, 4, 4], mode = "linear"}
+// CHECK-NEXT: %[[B:.*]] = graph.transpose %[[A]] {perm = [0, 2, 3, 1]}
+// CHECK-NEXT: func.return %[[B]]
+
+// -----
+
 // A channels-last block with a residual and a squeeze-and-excite gate.
 func.func @channels_last_block(%x: tensor<1x2x3x3xf32>) -> tensor<1x2x3x3xf32> {
   %t = graph.transpose %x {perm = [0, 2, 3, 1]} : tensor<1x3x3x2xf32>
