@@ -10,8 +10,9 @@ from typing import Any
 import npuc
 from measure import Ratio, of_kind, table, with_inputs
 from npuc.dialects.module import entry
-from npuc.lowering.network import Network, Stage
+from npuc.lowering.network import Network
 from npuc.lowering.pipeline import lower
+from npuc.lowering.stage import Stage
 from npuc.passes.fusion import operator_fusion
 from npuc.passes.rule import Options
 from npuc.targets.machine import Target, load_target

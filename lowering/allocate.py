@@ -173,7 +173,8 @@ class _Sram:
     def _move(self, old: npu.Sram, address: int, position: int, before: Operation) -> None:
         if address == old.address:
             return
-        new = npu.Sram.make(type=old.type, **old.attrs | {"address": address})
+        new = npu.Sram.make(type=old.type, **old.attrs)
+        new.set(address=address)
         new.result.name_hint = old.result.name_hint
         for use in tuple(old.result.uses):
             if self.lives.position.get(use.operation, -1) >= position:

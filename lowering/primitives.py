@@ -16,6 +16,7 @@ from ..errors import NpucError
 from ..passes.driver import remove_dead
 from ..passes.fusion import label
 from ..targets.machine import Target
+from .stage import Kernel
 
 
 def stored_type(known: Any) -> Any:
@@ -37,14 +38,13 @@ class Primitives(g.Expander):
         source = function.body.block
         self.graph = Block(arg_types=[stored_type(arg.type) for arg in source.args])
         super().__init__(self.graph)
-        self.kernels: list[Op] = []
-        self.kernel_of: dict[Op, int] = {}
+        self.kernel_of: dict[Op, Kernel] = {}
         self.alignments: dict[Value, tuple[int, ...]] = {}
         self._latest: list[Op] = []
         values: dict[Any, Any] = dict(zip(source.args, self.graph.args, strict=True))
-        for op in g.body_ops(source):
+        for number, op in enumerate(g.body_ops(source)):
             inputs, self.location = [values[x] for x in op.inputs], op.location
-            self.kernels.append(op)
+            self._kernel = Kernel(number, _label(op), g.layer_name(op))
             results = self._on_npu(op, inputs, target) or self._host(op, inputs)
             for old, new in zip(op.results, results, strict=True):
                 values[old], new.name_hint = new, new.name_hint or old.name_hint
@@ -75,7 +75,7 @@ class Primitives(g.Expander):
         return self.constant(np.empty(like.shape, like.dtype))
 
     def insert(self, op: Op) -> Sequence[Value]:
-        self.kernel_of[op] = len(self.kernels) - 1
+        self.kernel_of[op] = self._kernel
         self._latest.append(op)
         return super().insert(op)
 
@@ -89,10 +89,10 @@ class Primitives(g.Expander):
         typed = [_retyped(b, new, old.type) for new, old in zip(arguments, op.inputs, strict=True)]
         results = op.decompose(b, *typed) if isinstance(op, g.Fused) else b.many_like(op, *typed)
         body.add_op(g.Yield.create(operands=[_retyped(b, y, stored_type(y.type)) for y in results]))
-        return self.insert(g.Fused.around(inputs, body, kernel_label(op)))
+        return self.insert(g.Fused.around(inputs, body, self._kernel.label))
 
 
-def kernel_label(op: Op) -> str:
+def _label(op: Op) -> str:
     return op.label if isinstance(op, g.Fused) else label([op])
 
 

@@ -14,8 +14,9 @@ from ..dialects import graph as g
 from ..dialects import loop
 from ..dialects.graph import Box, Op, Tensor, Value
 from ..passes.analysis.mosaic import Piece, dense_strides
-from .network import Network, Operand, Order, Stage, is_constant
-from .primitives import kernel_label
+from .layout import Operand, Order, is_constant
+from .network import Network
+from .stage import Stage
 
 
 def whole_box(sizes: Sequence[int]) -> Box:
@@ -46,7 +47,7 @@ class FunctionWriter:
                 [self.on_host(value)] if is_constant(value) or value in self.host_values else []
             )
             kind = loop.Buffer if value in self.resident else loop.Array
-            op = kind.make(*initial, type=value.type, strides=self.network.strides_of(value))
+            op = kind.make(*initial, type=value.type, strides=self.network.layout.strides(value))
             self.block.add_op(op)
             op.result.name_hint = value.name_hint
             self.memories[value] = op.result
@@ -58,7 +59,10 @@ class FunctionWriter:
         memory = self.memory(piece.source)
         shape, strides = [s.count for s in piece.spans], tuple(s.stride for s in piece.spans)
         seen = like.with_dims(shape)
-        if (seen.dims, strides) == (piece.source.type.dims, self.network.strides_of(piece.source)):
+        if (seen.dims, strides) == (
+            piece.source.type.dims,
+            self.network.layout.strides(piece.source),
+        ):
             return memory
         op = loop.View.make(memory, type=seen, offset=piece.offset, strides=strides)
         block.add_op(op)
@@ -69,7 +73,7 @@ class FunctionWriter:
             self.host_values[value] = g.Builder(self.block).constant(array)
         if value in self.host_values:
             return self.host_values[value]
-        return self.view(self.network.operand(value).pieces[0], value.type, self.block)
+        return self.view(self.network.layout.operand(value).pieces[0], value.type, self.block)
 
     def host(self, op: Op) -> None:
         copy = op.clone({value: self.on_host(value) for value in op.inputs})
@@ -169,13 +173,12 @@ class NestWriter:
             inner = _looped(self.loops[depth - 1], self.ops[depth] + inner)
         self.views.add_ops(self.ops[0] + inner + self.ops[self.AFTER])
         kernels = list(dict.fromkeys(stage.kernel for stage in self.stages))
-        origins = [self.function.network.primitives.kernels[kernel] for kernel in kernels]
         nest = loop.Nest.make(
             *self.overwritten,
             block=self.views,
-            label=" + ".join(map(kernel_label, origins)),
-            layers=list(map(g.layer_name, origins)),
-            kernels=kernels,
+            label=" + ".join(kernel.label for kernel in kernels),
+            layers=[kernel.layer for kernel in kernels],
+            kernels=[kernel.number for kernel in kernels],
             traffic=traffic,
             sram=sram,
             **self.decisions,

@@ -73,7 +73,9 @@ def form_groups(
     members: dict[Op, None] = {}
     for op in filter(_computes, ops):
         # A transpose of a private result is written by its producer; other views are read.
-        written = isinstance(op, g.Transpose) and op.x.has_one_use() and op.x.owner in members
+        maker: Any = op.x.owner
+        private = maker in members and len(maker.results) == 1 and op.x.has_one_use()
+        written = isinstance(op, g.Transpose) and private and objection(maker, Group([op])) is None
         if written or not is_view(op):
             members[op] = None
     group_of: dict[Operation, Group] = {}

@@ -62,8 +62,7 @@ class Shadow(Memory):
         op, target = executions.op, executions.target
         sources = [touch for touch in executions.sources if not npu.is_constant(touch.memory)]
         views = {id(touch): self.views(touch) for touch in (target, *sources)}
-        rank = op.target.type.rank
-        continues = executions.box[0][:, rank:].any(1)
+        continues = executions.continues
 
         def parts(touch: Touch, turn: int) -> Any:
             ranges = map(np.arange, touch.starts[turn], touch.stops[turn], touch.steps)
@@ -72,7 +71,7 @@ class Shadow(Memory):
             return zip(found, np.split(tags, cuts, touch.rolls), strict=True)
 
         def check(turn: int) -> None:
-            for touch in sources + [target] * bool(continues[turn]):
+            for touch in sources + [target] * continues[turn]:
                 if any((view != tags).any() for view, tags in parts(touch, turn)):
                     where = touch.starts[turn].tolist()
                     raise located(op, f"reads unwritten or overwritten bytes from {where} on")

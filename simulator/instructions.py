@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import getitem, setitem
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..dialects import loop
 from ..dialects.body import Body
 from ..dialects.graph import Access, Array, Box, Op
 from .memory import Memory, Views
-from .trace import Boxes, Executions, boxes_read
+from .trace import Executions, boxes_read
 
 Step = Callable[[], Any]
 Call = tuple[Callable[..., Any], tuple[int, ...], int]
@@ -27,13 +27,11 @@ def closures(executions: Executions, memory: Memory) -> list[Step]:
     read = [memory.views(source) for source in executions.sources]
     axes = [source.rolls for source in executions.sources]
     if isinstance(op, loop.Compute):
-        return _BodyCompiler(op.body, executions.box).steps(written, target.rolls, read, axes)
+        return _BodyCompiler(op.body, executions).steps(written, target.rolls, read, axes)
     assert isinstance(op, loop.Copy)
     if not read:
         fill = np.array(op.fill).astype(op.target.type.dtype)
-        return [
-            _together([partial(setitem, part, ..., fill) for part in parts]) for parts in written
-        ]
+        return [_together([partial(np.copyto, part, fill) for part in parts]) for parts in written]
     pairs = zip(written, read[0], strict=True)
     return [_copy(to, target.rolls, source, axes[0]) for to, source in pairs]
 
@@ -72,7 +70,11 @@ def _copy(to: Views, to_axis: int, source: Views, source_axis: int) -> Step:
         to = _split_like(to[0], source, source_axis)
     else:
         source = _split_like(source[0], to, to_axis)
-    return _together([partial(setitem, a, ..., b) for a, b in zip(to, source, strict=True)])
+    return _together([partial(np.copyto, a, b) for a, b in zip(to, source, strict=True)])
+
+
+def _over(function: np.ufunc, spent: int, *operands: Array) -> Array:
+    return function(*operands, out=operands[spent])
 
 
 def _run(calls: Sequence[Call], initial: list[Any]) -> None:
@@ -84,8 +86,8 @@ def _run(calls: Sequence[Call], initial: list[Any]) -> None:
 class _BodyCompiler:
     """Compiles a body to calls on registers, each of which holds a box of one value."""
 
-    def __init__(self, body: Body, boxes: Boxes) -> None:
-        self.body, self.boxes = body, boxes
+    def __init__(self, body: Body, executions: Executions) -> None:
+        self.body, self.boxes, self.continues = body, executions.box, executions.continues
         self._listed: dict[Any, list[Box]] = {}
         self.held: dict[Any, Access] = dict(zip(body.operands, body.accesses, strict=True))
         self.held |= {op.result: access for op, access in body.computed.items()}
@@ -107,7 +109,6 @@ class _BodyCompiler:
         read: Sequence[Sequence[Views]],
         axes: Sequence[int],
     ) -> list[Step]:
-        continues = self.boxes[0][:, self.body.rank :].any(1).tolist()
         steps: list[Step] = []
         for turn, target in enumerate(written):
             self.turn, self.calls = turn, list[Call]()
@@ -118,7 +119,7 @@ class _BodyCompiler:
                     self.calls.append((partial(_join, rolls, *views[turn]), (), k))
             for op in self.body.ops:
                 self._compute(op)
-            self._finish(target, axis, continues[turn])
+            self._finish(target, axis, self.continues[turn])
             steps.append(partial(_run, self.calls, self.initial))
         return steps
 
@@ -150,12 +151,15 @@ class _BodyCompiler:
             return
         reads = list(zip(op.inputs, self.body.reads[op], strict=True))
         arguments = tuple(self._read(value, access) for value, access in reads)
-        function: Any = op.evaluate
-        if type(op).tile is not Op.tile:
+        if op.is_elementwise:
+            function: Any = op.tile((), ())
+        else:
             boxes = [self._boxes(value, access)[self.turn] for value, access in reads]
             function = op.tile(self._boxes(op.result, access)[self.turn], boxes)
-        elif isinstance(function, np.ufunc):
-            arguments += tuple(self.register[x] for x in op.inputs if self._is_spent(x, op))[:1]
+        if isinstance(function, np.ufunc):
+            spent = [k for k, value in enumerate(op.inputs) if self._is_spent(value, op)]
+            if spent and op.result is not self.body.result:
+                function = partial(_over, function, spent[0])
         self.calls.append((function, arguments, result))
 
     def _is_spent(self, value: Any, reader: Op) -> bool:
@@ -179,8 +183,8 @@ class _BodyCompiler:
             self.calls.append((body.anchor.combine or np.add, (held, result), result))
         function, arguments, last = self.calls[-1] if self.calls else (None, (), -1)
         if isinstance(function, np.ufunc) and last == result and len(target) == 1:
-            self.calls[-1] = function, (*arguments[: function.nin], self._new(target[0])), last
+            self.calls[-1] = partial(function, out=target[0]), arguments, last
         elif len(target) == 1:
-            self.calls.append((partial(setitem, target[0], ...), (result,), result))
+            self.calls.append((partial(target[0].__setitem__, ...), (result,), result))
         else:
             self.calls.append((partial(_store, target, axis), (result,), result))

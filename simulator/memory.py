@@ -14,7 +14,7 @@ from ..dialects.graph import Array, Value
 from ..dialects.module import located
 from .trace import Touch
 
-Views = tuple[Array, ...]
+Views = Sequence[Array]
 """One view, or two where a ring wraps around."""
 
 

@@ -16,10 +16,11 @@ from ..dialects.module import entry, input_names, located
 from ..passes.specialize import bind_symbols
 from ..targets.machine import recorded_target
 from .checker import Shadow
+from .counters import check_machine
 from .instructions import Step, closures
 from .interpreter import Host, run_op
 from .memory import Memory, address
-from .profile import Profile, Stats, check_machine, profile
+from .profile import Profile, Stats, profile
 from .trace import Executions, unroll
 
 
@@ -49,7 +50,7 @@ class Simulation:
         for memory in self._allocations:
             if address(memory) < 0 and not npu.is_constant(memory):
                 raise located(memory, "has no address yet, so it has no cost; run --lower-to-npu")
-        return profile(self.function.body.block, self._traces, self.target)
+        return profile(self.function, self._traces, self.target)
 
     @property
     def stats(self) -> Stats:

@@ -62,12 +62,25 @@ class Executions:
     target: Touch
     sources: list[Touch]
 
+    @property
+    def touches(self) -> list[Touch]:
+        return [self.target, *self.sources]
+
+    @property
+    def extents(self) -> Array:
+        return self.box[1] - self.box[0]
+
+    @property
+    def continues(self) -> list[bool]:
+        """Whether each adds to a reduction that an earlier one began."""
+        return (self.box[0][:, self.op.target.type.rank :].sum(1) > 0).tolist()
+
 
 def unroll(nest: loop.Nest) -> list[Executions]:
     if _length(nest.body) > MOST_EXECUTIONS:
         raise located(nest, f"runs more than the limit of {MOST_EXECUTIONS} instructions")
     zero = np.zeros(1, np.int64)
-    return list(_unroll(nest.body, {}, {nest.body: zero}, zero))
+    return list(_unroll(nest.body, {}, {}, zero))
 
 
 def _indices(op: loop.For) -> range:
@@ -180,7 +193,7 @@ class _Resolver:
                 outside[:, axis] = (stops - starts)[:, axis] > held[axis]
             if (outside.any(1) & (stops > starts).all(1)).any():
                 raise located(self.op, "reaches outside what its buffer holds")
-            if owner.copies > 1 and owner.parent in self.turns:
-                copy = self.turns[owner.parent] % owner.copies
+            if owner.copies > 1 and owner.parent is not None:
+                copy = self.turns.get(owner.parent, copy) % owner.copies
         steps = np.ones(starts.shape[1], np.int64) if steps is None else steps
         return Touch(value, loop.allocation(value), starts, stops, steps, local, copy)

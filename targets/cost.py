@@ -6,7 +6,7 @@ Every count may be an array, with an entry for each candidate or each execution.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ def engine_cycles(target: Target, body: Body, points: Any, instructions: Any = 1
     return points * each + instructions * target.instruction_cycles
 
 
-def contiguous_bytes(extents: Sequence[Any], strides: Sequence[int], itemsize: int) -> Any:
+def contiguous_bytes(extents: Iterable[Any], strides: Sequence[int], itemsize: int) -> Any:
     """The length of each unbroken run of a box with these element strides."""
     run: Any = 1
     for stride, extent in sorted(zip(map(abs, strides), extents, strict=True), key=lambda p: p[0]):

@@ -9,7 +9,8 @@ from typing import Any
 from ..api import Program
 from ..dialects import npu
 from ..passes.remarks import Remark
-from ..simulator.profile import NestCost, Profile
+from ..simulator.counters import NestCost
+from ..simulator.profile import Profile
 from ..targets.cost import mac_rate
 from .pages import render
 from .summary import name_of, totals, traffic

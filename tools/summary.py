@@ -8,7 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ..api import Program
-from ..simulator.profile import NestCost, Profile, Stats
+from ..simulator.counters import NestCost
+from ..simulator.profile import Profile, Stats
 from ..simulator.timeline import QUEUES
 from .process import printable
 from .terminal import byte_size, shortened, table

@@ -14,7 +14,8 @@ from ...dialects.graph import Array, Value
 from ...passes.analysis.mosaic import Span
 from ...targets import cost
 from ...targets.machine import Target
-from ..network import Operand, Stage, is_constant
+from ..layout import Operand, is_constant
+from ..stage import Stage
 from ..writer import NestWriter
 
 INSTRUCTION_PRICE = 700
@@ -73,7 +74,7 @@ def total(parts: Sequence[Transfers]) -> Transfers:
     first, *rest = parts or [Transfers()]
     for part in rest:
         sums = (a + b for a, b in zip(first[:-1], part, strict=False))
-        first = Transfers(*sums, np.maximum(first.waits, part.waits))
+        first = Transfers._make([*sums, np.maximum(first.waits, part.waits)])
     return first
 
 

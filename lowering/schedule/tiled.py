@@ -15,7 +15,8 @@ from ...dialects.loop import aligned
 from ...dialects.symbolic import symbol
 from ...targets import cost
 from ...targets.machine import Target
-from ..network import Operand, Stage, is_constant
+from ..layout import Operand, is_constant
+from ..stage import Stage
 from ..writer import NestWriter
 from .grid import covers, grid_of, length
 from .nest import (
@@ -83,11 +84,12 @@ class Tiled:
         self.accesses: dict[Operand, Access] = {}
         self.readers: dict[Operand, tuple[Stage, int]] = {}
         grain = self._follow(sizes)
-        if last.order and last.body.engine == "mac" and grain[last.order[-1]] == 1:
-            grain[last.order[-1]] = 1 if inner else target.channel_block
+        order = last.order
+        if order and last.body.engine == "mac" and grain[order[-1]] == 1:
+            grain[order[-1]] = 1 if inner else target.channel_block
         if all(grain[axis] >= sizes[axis] for axis in range(self.rank, len(sizes))) and inner:
             raise Untileable
-        self.grid = grid_of(sizes, tuple(grain), last.order)
+        self.grid = grid_of(sizes, tuple(grain), order)
         self._transfers: dict[Any, Transfers] = {}
         self._count_work()
         self._share_slots()

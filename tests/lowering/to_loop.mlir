@@ -110,3 +110,29 @@ func.func @mean(%x: tensor<1x4x32x32xf32>) -> tensor<1x64x1x1xf32> {
 // CHECK-NEXT: graph.reduce_sum
 // CHECK: loop.compute {{.*}} = %[[SUM]])
 // CHECK: graph.div
+
+// -----
+
+// The slice never reaches the tanh, so it is not computed.
+func.func @unread(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %a = graph.exp %x : tensor<4x4xf32>
+  %b = graph.neg %x : tensor<4x4xf32>
+  %c = graph.tanh %x : tensor<4x4xf32>
+  %all = graph.concat %a, %b, %c {axis = 0} : tensor<12x4xf32>
+  %y = graph.slice %all {starts = [3, 0], sizes = [4, 4]} : tensor<4x4xf32>
+  func.return %y : tensor<4x4xf32>
+}
+// CHECK-LABEL: @unread
+// CHECK-NOT: graph.tanh
+// CHECK: return
+
+// -----
+
+// An alignment becomes a stride.
+func.func @aligned(%x: tensor<3x5xf32>) -> tensor<3x5xf32> {
+  %a = graph.cum_sum %x {axis = 1} : tensor<3x5xf32, #graph.axes<align = [1, 8]>>
+  %y = graph.cum_sum %a {axis = 0} : tensor<3x5xf32>
+  func.return %y : tensor<3x5xf32>
+}
+// CHECK-LABEL: @aligned
+// CHECK: %a = loop.buffer {strides = [8, 1]}

@@ -1,0 +1,135 @@
+"""Every tiling to try of a nest's axes, and what a tensor's access comes to under each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ...dialects.graph import Access, Array, Window
+from ...passes.analysis.mosaic import Span
+from ..layout import Order
+
+
+@lru_cache(maxsize=1024)
+def ladder(size: int, grain: int = 1) -> tuple[int, ...]:
+    """Tile sizes that cut an axis into 1, 2, 3, 4, 6, 8, 12, ... parts."""
+    units = -(-size // grain)
+    parts = (n << k for k in range(units.bit_length()) for n in (2, 3))
+    tiles = (min(-(-units // n) * grain, size) for n in parts)
+    return tuple(dict.fromkeys([size, *tiles]))
+
+
+def length(window: Window, tile: Any, size: int) -> Any:
+    """The most that a tile reads of an axis of this size."""
+    start, stop = window.span(0, tile)
+    return np.minimum(stop - start, size)
+
+
+@lru_cache(maxsize=65536)
+def _covered(window: Window, start: int, step: int, count: int, total: int, tile: int) -> int:
+    edges = np.arange(0, total, tile)
+    ends = window.span(edges, edges + tile)
+    first, end = (np.clip(-((start - edge) // step), 0, count) for edge in ends)
+    return int((end - first).sum()) if tile < total else count
+
+
+def covered(window: Window | None, span: Span, total: int, tiles: Sequence[int]) -> Array | int:
+    """For each tile size, how many of a span's places the tiles of an axis read, with repeats."""
+    if window is None or (window.is_identity and span.start + (span.count - 1) * span.step < total):
+        return span.count
+    return np.array([_covered(window, *span[:3], total, tile) for tile in tiles])
+
+
+def covers(window: Window | None, total: int, size: int) -> bool:
+    """Whether an axis's tiles reach every element of an operand's axis."""
+    if window is None:
+        return True
+    first, end = window.span(0, total)
+    return first <= 0 and end >= size and window.extent >= window.stride
+
+
+class Grid:
+    """The axes in `order` are the result's; any after them are inner axes.
+
+    Pixel axes shrink outermost first, and so do inner axes, whose loops are innermost. The last
+    axis in `order`, the channels, shrinks on its own, in a loop outside or inside the pixels'.
+    """
+
+    def __init__(self, sizes: tuple[int, ...], grain: tuple[int, ...], order: Order) -> None:
+        self.sizes = sizes
+        inner = tuple(range(len(order), len(sizes)))
+        ladders = [self._rungs(axes, grain) for axes in (order[:-1], order[-1:], inner)]
+        if inner:  # at least one inner axis is cut, or the nest would not have it
+            ladders[2] = ladders[2][:0:-2]
+        outside, *picks = np.indices((2, *map(len, ladders))).reshape(4, -1)
+        distinct = (outside == 0) | (picks[0] > 0) & (picks[1] > 0)
+        self.count = int(distinct.sum())
+        self._rung_tiles: dict[int, list[int]] = {}
+        self._picks: dict[int, Array] = {}
+        for axes, rungs, pick in zip((order[:-1], order[-1:], inner), ladders, picks, strict=True):
+            for axis in axes:
+                self._rung_tiles[axis] = [rung[axis] for rung in rungs]
+                self._picks[axis] = pick[distinct]
+        self.tiles = [np.array(self._rung_tiles[a])[self._picks[a]] for a in range(len(sizes))]
+        self.trips = [-(-size // tile) for size, tile in zip(sizes, self.tiles, strict=True)]
+        self.loops = [(axis, self.trips[axis]) for axis in (*order[:-1], *inner)]
+        """Outermost first, each loop's axis and trip count."""
+        for axis in order[-1:]:
+            is_outside, trips = outside[distinct] == 1, self.trips[axis]
+            self.loops.insert(len(order) - 1, (axis, np.where(is_outside, 1, trips)))
+            self.loops.insert(0, (axis, np.where(is_outside, trips, 1)))
+        self._repeats: dict[Any, Any] = {}
+
+    def _rungs(self, axes: Sequence[int], grain: Sequence[int]) -> list[dict[int, int]]:
+        rungs = [{axis: self.sizes[axis] for axis in axes}]
+        for axis in axes:
+            tiles = ladder(self.sizes[axis], grain[axis])[1:]
+            rungs += [rungs[-1] | {axis: tile} for tile in tiles]
+        return rungs
+
+    def extents(self, access: Access, shape: Sequence[int]) -> list[Any]:
+        """The most of each axis of a tensor that one tile reads."""
+        extents: list[Any] = list(shape)
+        for axis, (window, size) in enumerate(zip(access, shape, strict=True)):
+            if window and window.is_identity and size == self.sizes[window.axis]:
+                extents[axis] = self.tiles[window.axis]
+            elif window:
+                part = length(window, self.tiles[window.axis], size)
+                extents[axis] = np.where(self.trips[window.axis] == 1, size, part)
+        return extents
+
+    def elements(self, access: Access, spans: Sequence[Span]) -> Any:
+        """The elements read in one pass of the loops that the access depends on."""
+        total: Any = 1
+        for window, span in zip(access, spans, strict=True):
+            counts: Any = span.count
+            if window:
+                axis = window.axis
+                counts = covered(window, span, self.sizes[axis], self._rung_tiles[axis])
+                counts = counts if isinstance(counts, int) else counts[self._picks[axis]]
+            total = total * counts
+        return total
+
+    def repeats(self, access: Access, within: int | None = None) -> tuple[Any, Any]:
+        """How many passes an op makes, and how many times it runs in all.
+
+        It stands in the loops over the first `within` axes, or else as far out as it can.
+        """
+        axes = frozenset(window.axis for window in access if window)
+        if (axes, within) not in self._repeats:
+            passes: Any = np.ones(self.count, np.int64)
+            inside: Any = within is not None
+            for axis, trips in reversed(self.loops):
+                if axis in axes:
+                    inside = inside | (trips > 1)
+                elif within is None or axis < within:
+                    passes = passes * np.where(inside, trips, 1)
+            self._repeats[axes, within] = passes, passes * math.prod(self.trips[a] for a in axes)
+        return self._repeats[axes, within]
+
+
+grid_of = lru_cache(maxsize=64)(Grid)
