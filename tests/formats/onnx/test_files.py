@@ -41,6 +41,12 @@ def test_large_weights_are_mapped_at_any_alignment(shift, tmp_path):
     assert round_trip(model, tmp_path).graph.initializer == model.graph.initializer
 
 
+def test_a_transposed_weight_is_written_in_its_new_order(tmp_path):
+    text = "(float[300,50] x) => (float[300,50] y) { t = Transpose(w)  y = Add(x, t) }"
+    (stored,) = round_trip(build(text, w=noise(50, 300)), tmp_path).graph.initializer
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(stored), noise(50, 300).T)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int8", "uint64", "bool"])
 @pytest.mark.parametrize("size", [3, 5000])
 def test_typed_fields_read_like_raw_data(dtype, size, tmp_path):
