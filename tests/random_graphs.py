@@ -15,6 +15,12 @@ from onnx import helper, numpy_helper
 from random_graphs_patterns import DYNAMIC, PATTERNS, Rejected
 
 LARGEST = 6000
+REFUSALS = (
+    onnx.defs.SchemaError,
+    onnx.checker.ValidationError,
+    onnx.shape_inference.InferenceError,
+    KeyError,
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ class Graph:
                 schema, node, types, known, opset_imports=imports
             )
             made = [_value(name, found[name].tensor_type, shape) for name in names]
-        except (onnx.defs.SchemaError, onnx.shape_inference.InferenceError, KeyError) as error:
+        except REFUSALS as error:
             raise Rejected from error
         self.nodes.append(node)
         self.floats += [value for value in made if value.dtype == np.float32]
@@ -169,7 +175,9 @@ def random_case(seed, steps=8):
     """A model of up to `steps` patterns. In one of five, the inputs hold NaN and infinity."""
     rng = np.random.default_rng(seed)
     while True:
-        g = Graph(rng, int(rng.choice([11, 13, 14, 17, 18, 20, 23])), special=rng.random() < 0.2)
+        g = Graph(
+            rng, int(rng.choice([7, 9, 11, 13, 14, 17, 18, 20, 23])), special=rng.random() < 0.2
+        )
         patterns = [pattern for pattern in PATTERNS if pattern.takes_nan or not g.special]
         # A few kinds of pattern in each model meet each other far more often than all would.
         patterns = [g.pick(*patterns) for _ in range(g.between(2, 8))]

@@ -103,7 +103,7 @@ def clamp(g, x):
     low = g.pick(-2.0, -0.5, 0.0, 0.0, 0.3)
     high = low + g.pick(0.2, 1.0, 6.0)
     if g.special or g.chance(0.6):
-        return g.Clip(x, *g.pick((low, high), (low,)))
+        return g.Clip(x, min=low, max=high) if g.chance(0.5) else g.Clip(x, min=low)
     return commuted(g, g.pick("Max", "Min"), x, g.pick(low, high, g.Mul(x, g.pick(0.1, 1.5))))
 
 
@@ -183,14 +183,15 @@ def crop(g, x):
     axis, step = axis_of(g, x), g.pick(1, 1, 1, 2, -1, -2)
     ends = g.pick(0, 0, 1, 2, -2), g.pick(99, 99, -1, 2, 3)
     start, stop = ends if step > 0 else (ends[1], -99)
-    return g.Slice(x, [start], [stop], [axis], [step])
+    steps = {"steps": [step]} if step != 1 else {}
+    return g.Slice(x, starts=[start], ends=[stop], axes=[axis], **steps)
 
 
 @pattern()
 def gather(g, x):
     axis = axis_of(g, x)
     first = g.between(-1, x.shape[axis] - 1)
-    indices = g.pick(np.int64(first), [first], list(range(first, x.shape[axis])), [first, 0, first])
+    indices = g.pick(np.int64(first), [first], list(range(first, x.shape[axis])), [first, 0, -1])
     return g.Gather(x, indices, axis=axis)
 
 
@@ -242,10 +243,10 @@ def pad(g, x):
     amounts = [0 if spatial and a % x.rank < 2 else g.pick(0, 1, 1, 2) for a in range(2 * x.rank)]
     if g.chance(0.15):
         need(min(x.shape) > 2)
-        return g.Pad(x, amounts, mode=g.pick("reflect", "edge"))
+        return g.Pad(x, pads=amounts, mode=g.pick("reflect", "edge"))
     if g.chance(0.15) and x.shape[-1] > 1:
         amounts[-1] = -1
-    return g.Pad(x, amounts, g.pick(0.0, 0.0, 0.0, -1.5))
+    return g.Pad(x, pads=amounts, value=g.pick(0.0, 0.0, 0.0, -1.5))
 
 
 def window(g, x):
