@@ -102,8 +102,11 @@ def unary(g, x):
 def clamp(g, x):
     low = g.pick(-2.0, -0.5, 0.0, 0.0, 0.3)
     high = low + g.pick(0.2, 1.0, 6.0)
-    if g.special or g.chance(0.6):
-        return g.Clip(x, min=low, max=high) if g.chance(0.5) else g.Clip(x, min=low)
+    # A missing bound turns infinity into the greatest float, where any reordering overflows.
+    if g.special or g.chance(0.3):
+        return g.Clip(x, min=low, max=high)
+    if g.chance(0.4):
+        return g.Clip(x, min=low)
     return commuted(g, g.pick("Max", "Min"), x, g.pick(low, high, g.Mul(x, g.pick(0.1, 1.5))))
 
 

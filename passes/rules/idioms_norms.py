@@ -96,7 +96,7 @@ def parameters_into_norm(op: Op, b: Rewriter) -> Outcome:
         norm = private(y, TrailingNorm)
         if not norm or len(norm.inputs) > 2 or parameter.type.dims != y.type.dims[norm.axis :]:
             continue
-        if type(op) is g.Mul and b.uniform(norm.inputs[-1]) == 1:
+        if type(op) is g.Mul and all(b.uniform(scale) == 1 for scale in norm.inputs[1:]):
             return b.like(norm, norm.x, parameter)
         if type(op) is g.Add and isinstance(norm, g.LayerNorm):
             return b.like(norm, *norm.inputs, parameter)

@@ -14,22 +14,21 @@ from ..matching import few_readers, is_weight, only_reader, private
 from ..rule import Outcome, Rewriter, rule
 
 
-def _progression(b: Rewriter, op: g.Gather) -> tuple[int, int, int] | None:
-    """The start, count and step of constant indices that are evenly spaced and in range."""
+def _run_of(b: Rewriter, op: g.Gather) -> tuple[int, int] | None:
+    """The start and count of consecutive constant indices. Old opsets cannot slice with steps."""
     indices, size = b.array(op.inputs[1]), op.x.type.dims[op.axis]
     if indices is None or not isinstance(size, int) or not 0 < indices.size <= size:
         return None
     if is_weight(b, op.x) or not -size <= indices.min() <= indices.max() < size:
         return None
     flat = indices.astype(np.int64).ravel() % size
-    step = int(flat[1] - flat[0]) if flat.size > 1 else 1
-    return (int(flat[0]), flat.size, step) if step and (np.diff(flat) == step).all() else None
+    return (int(flat[0]), flat.size) if (np.diff(flat) == 1).all() else None
 
 
 @rule("gather-to-slice", g.Gather, quantized=True)
 def gather_to_slice(op: g.Gather, b: Rewriter) -> Outcome:
-    """A Gather of evenly spaced constant indices is a Slice, if that needs no extra Reshape."""
-    if not (window := _progression(b, op)):
+    """A Gather of consecutive constant indices is a Slice, if that needs no extra Reshape."""
+    if not (window := _run_of(b, op)):
         return None
     part = g.slice_axis(b, op.x, op.axis, *window)
     if part is op.x or op.inputs[1].type.rank == 1 or only_reader(op.result, g.Reshape):
@@ -42,7 +41,7 @@ def lookup_by_slice(op: g.Reshape, b: Rewriter) -> Outcome:
     """reshape(table[ids[:, i]]) = reshape(table[ids[:, i:i+1]]), whose columns are a Split."""
     lookup = private(op.x, g.Gather)
     column = lookup and private(lookup.inputs[1], g.Gather)
-    if not lookup or not column or not (window := _progression(b, column)):
+    if not lookup or not column or not (window := _run_of(b, column)):
         return None
     ids = g.slice_axis(b, column.x, column.axis, *window)
     return g.reshape(b, b.like(lookup, lookup.x, ids), op.shape)
@@ -85,7 +84,7 @@ def gather_nd_to_reshape(op: g.GatherND, b: Rewriter) -> Outcome:
 def _selection(b: Rewriter, op: object) -> tuple[int, int, Value] | None:
     """The axis, the index and the result, if `op` takes one index of an axis to drop the axis."""
     if isinstance(op, g.Gather) and op.inputs[1].type.rank == 0:
-        window = _progression(b, op)
+        window = _run_of(b, op)
         return window and (op.axis, window[0], op.result)
     if not isinstance(op, g.Slice) or not only_reader(op.result, g.Reshape):
         return None

@@ -1,13 +1,25 @@
 // RUN: npuc-opt %s --split-input-file --shapes | FileCheck %s
 
-func.func @evenly_spaced_indices(%x: tensor<2x7xf32>) -> tensor<2x3xf32> {
-  %0 = graph.constant [-1, 4, 2] : tensor<3xi64>
+func.func @consecutive_indices(%x: tensor<2x7xf32>) -> tensor<2x3xf32> {
+  %0 = graph.constant [4, 5, -1] : tensor<3xi64>
   %y = graph.gather %x, %0 {axis = 1} : tensor<2x3xf32>
   func.return %y : tensor<2x3xf32>
 }
-// CHECK-LABEL: @evenly_spaced_indices(
-// CHECK-NEXT: %[[A:.*]] = graph.slice %x {starts = [0, 6], sizes = [2, 3], steps = [1, -2]}
+// CHECK-LABEL: @consecutive_indices(
+// CHECK-NEXT: %[[A:.*]] = graph.slice %x {starts = [0, 4], sizes = [2, 3]}
 // CHECK-NEXT: func.return %[[A]]
+
+// -----
+
+func.func @keep_reversed_channels(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
+  %0 = graph.constant [2, 1, 0] : tensor<3xi64>
+  %y = graph.gather %x, %0 {axis = 1} : tensor<2x3xf32>
+  func.return %y : tensor<2x3xf32>
+}
+// CHECK-LABEL: @keep_reversed_channels(
+// CHECK-NEXT: %[[A:.*]] = graph.constant [2, 1, 0]
+// CHECK-NEXT: %[[B:.*]] = graph.gather %x, %[[A]] {axis = 1}
+// CHECK-NEXT: func.return %[[B]]
 
 // -----
 
