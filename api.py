@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from .collector import collector_paused
 from .dialects.module import entry
 from .errors import NpucError
 from .formats import models
@@ -29,6 +30,7 @@ FUSION = "operator-fusion"
 """The pass that `compile` lets a caller disable like a rule."""
 
 
+@collector_paused()
 def load(
     path: PathLike, shapes: models.Shapes | None = None, *, bind_inputs: bool = False
 ) -> ModuleOp:
@@ -40,6 +42,7 @@ def load(
     return models.load(path, shapes, bind_inputs)
 
 
+@collector_paused()
 def save(model: ModuleOp | Program, path: PathLike, opset: int | None = None) -> None:
     """Write a `.onnx` or `.mlir` file. ONNX keeps the model's own opset unless one is given."""
     models.save(model.module if isinstance(model, Program) else model, path, opset)
@@ -52,6 +55,7 @@ def to_text(model: ModuleOp | Program) -> str:
     return text.to_text(model.module if isinstance(model, Program) else model)
 
 
+@collector_paused()
 def optimize(model: ModuleOp, *, lossy: bool = False, disable: Iterable[str] = ()) -> ModuleOp:
     """Apply the graph rewrites to a copy of the model."""
     from .passes import pipeline
@@ -68,6 +72,7 @@ def evaluate(model: ModuleOp, inputs: Mapping[str, Any]) -> Tensors:
     return named_outputs(model, run(model, ordered_inputs(model, inputs), run_opaque(model)))
 
 
+@collector_paused()
 def compile(
     model: ModuleOp,
     target: Target | str | Path | None = None,

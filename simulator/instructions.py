@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import repeat, starmap
 from operator import getitem
 from typing import Any
 
@@ -25,15 +26,14 @@ def closures(executions: Executions, memory: Memory) -> list[Step]:
     op, target = executions.op, executions.target
     written = memory.views(target)
     read = [memory.views(source) for source in executions.sources]
-    axes = [source.rolls for source in executions.sources]
     if isinstance(op, loop.Compute):
-        return _BodyCompiler(op.body, executions).steps(written, target.rolls, read, axes)
+        return _BodyCompiler(op.body, executions).steps(written, read)
     assert isinstance(op, loop.Copy)
     if not read:
         fill = np.array(op.fill).astype(op.target.type.dtype)
         return [_together([partial(np.copyto, part, fill) for part in parts]) for parts in written]
     pairs = zip(written, read[0], strict=True)
-    return [_copy(to, target.rolls, source, axes[0]) for to, source in pairs]
+    return [_copy(to, target.rolls, source, executions.sources[0].rolls) for to, source in pairs]
 
 
 def _together(steps: Sequence[Step]) -> Step:
@@ -50,6 +50,11 @@ def _split_like(array: Array, parts: Views, axis: int) -> Views:
 def _store(parts: Views, axis: int, array: Array) -> None:
     for part, values in zip(parts, _split_like(array, parts, axis), strict=True):
         part[...] = values
+
+
+def _accumulate(combine: np.ufunc, parts: Views, axis: int, array: Array) -> None:
+    for part, values in zip(parts, _split_like(array, parts, axis), strict=True):
+        combine(part, values, out=part)
 
 
 def _join(axis: int, first: Array, second: Array) -> Array:
@@ -84,83 +89,64 @@ def _run(calls: Sequence[Call], initial: list[Any]) -> None:
 
 
 class _BodyCompiler:
-    """Compiles a body to calls on registers, each of which holds a box of one value."""
+    """Compiles a body to calls on registers, each of which holds a box of one value.
+
+    The calls are the same for every execution, but for functions and registers that vary.
+    """
 
     def __init__(self, body: Body, executions: Executions) -> None:
-        self.body, self.boxes, self.continues = body, executions.box, executions.continues
-        self._listed: dict[Any, list[Box]] = {}
+        self.body, self.executions, self.turns = body, executions, len(executions.order)
         self.held: dict[Any, Access] = dict(zip(body.operands, body.accesses, strict=True))
         self.held |= {op.result: access for op, access in body.computed.items()}
         self.register = {value: k for k, value in enumerate(self.held)}
+        self.initial: list[Iterable[Any]] = [repeat(None)] * len(self.held)
+        """For each register, what it starts each execution with."""
+        self.calls: list[Iterable[Call]] = []
+        for op in body.ops:
+            self._compute(op)
+        self.result = self._read(body.result, body.needed[body.result])
 
     def _boxes(self, value: Any, access: Access) -> list[Box]:
-        key = value.type.shape, access
-        if key not in self._listed:
-            starts, stops = (ends.tolist() for ends in boxes_read(access, key[0], self.boxes))
-            self._listed[key] = [
-                tuple(zip(*pair, strict=True)) for pair in zip(starts, stops, strict=True)
-            ]
-        return self._listed[key]
+        starts, stops = (
+            ends.tolist() for ends in boxes_read(access, value.type.shape, self.executions.box)
+        )
+        return [tuple(zip(*pair, strict=True)) for pair in zip(starts, stops, strict=True)]
 
-    def steps(
-        self,
-        written: Sequence[Views],
-        axis: int,
-        read: Sequence[Sequence[Views]],
-        axes: Sequence[int],
-    ) -> list[Step]:
-        steps: list[Step] = []
-        for turn, target in enumerate(written):
-            self.turn, self.calls = turn, list[Call]()
-            self.initial: list[Any] = [None] * len(self.register)
-            for k, (views, rolls) in enumerate(zip(read, axes, strict=True)):
-                self.initial[k] = views[turn][0]
-                if len(views[turn]) > 1:
-                    self.calls.append((partial(_join, rolls, *views[turn]), (), k))
-            for op in self.body.ops:
-                self._compute(op)
-            self._finish(target, axis, self.continues[turn])
-            steps.append(partial(_run, self.calls, self.initial))
-        return steps
-
-    def _new(self, value: Any = None) -> int:
-        self.initial.append(value)
+    def _new(self, values: Iterable[Any]) -> int:
+        self.initial.append(values)
         return len(self.initial) - 1
 
     def _read(self, value: Any, access: Access) -> int:
         """The register with the box of `value` that `access` reads."""
         if access == self.held[value]:
             return self.register[value]
-        wanted, held = (
-            self._boxes(value, access)[self.turn],
-            self._boxes(value, self.held[value])[self.turn],
-        )
-        index = tuple(
-            slice(a - base, z - base) for (a, z), (base, _) in zip(wanted, held, strict=True)
-        )
-        self.calls.append(
-            (getitem, (self.register[value], self._new(index)), result := self._new())
-        )
+        pairs = zip(self._boxes(value, access), self._boxes(value, self.held[value]), strict=True)
+        indices = [
+            tuple(slice(a - base, z - base) for (a, z), (base, _) in zip(*pair, strict=True))
+            for pair in pairs
+        ]
+        arguments, result = (self.register[value], self._new(indices)), self._new(repeat(None))
+        self.calls.append(repeat((getitem, arguments, result)))
         return result
 
     def _compute(self, op: Op) -> None:
-        result, access = self.register[op.result], self.body.computed[op]
+        result, made = self.register[op.result], self.body.computed[op]
         if isinstance(op, g.Constant):
-            box = self._boxes(op.result, access)[self.turn] if access else ()
-            self.initial[result] = op.array[(*(slice(*ends) for ends in box), ...)]
+            boxes = self._boxes(op.result, made) if made else [()] * self.turns
+            self.initial[result] = [op.array[(*starmap(slice, box), ...)] for box in boxes]
             return
         reads = list(zip(op.inputs, self.body.reads[op], strict=True))
-        arguments = tuple(self._read(value, access) for value, access in reads)
-        if op.is_elementwise:
-            function: Any = op.tile((), ())
-        else:
-            boxes = [self._boxes(value, access)[self.turn] for value, access in reads]
-            function = op.tile(self._boxes(op.result, access)[self.turn], boxes)
-        if isinstance(function, np.ufunc):
+        arguments = tuple(starmap(self._read, reads))
+        if op.is_elementwise or type(op).tile is Op.tile:
+            function = op.tile((), ())
             spent = [k for k, value in enumerate(op.inputs) if self._is_spent(value, op)]
-            if spent and op.result is not self.body.result:
+            if isinstance(function, np.ufunc) and spent and op.result is not self.body.result:
                 function = partial(_over, function, spent[0])
-        self.calls.append((function, arguments, result))
+            self.calls.append(repeat((function, arguments, result)))
+        else:
+            operand_boxes = zip(*starmap(self._boxes, reads), strict=True)
+            functions = map(op.tile, self._boxes(op.result, made), operand_boxes)
+            self.calls.append([(function, arguments, result) for function in functions])
 
     def _is_spent(self, value: Any, reader: Op) -> bool:
         """Whether an operand is a fresh array like the result, which its reader may overwrite."""
@@ -173,18 +159,32 @@ class _BodyCompiler:
             fresh and alike and value.has_one_use() and self.held[value] == self.held[reader.result]
         )
 
-    def _finish(self, target: Views, axis: int, continues: bool) -> None:
-        body = self.body
-        result = self._read(body.result, body.needed[body.result])
-        if continues and body.anchor is not None:
-            held = self._new(target[0])
-            if len(target) > 1:
-                self.calls.append((partial(_join, axis, *target), (), held))
-            self.calls.append((body.anchor.combine or np.add, (held, result), result))
-        function, arguments, last = self.calls[-1] if self.calls else (None, (), -1)
-        if isinstance(function, np.ufunc) and last == result and len(target) == 1:
-            self.calls[-1] = partial(function, out=target[0]), arguments, last
-        elif len(target) == 1:
-            self.calls.append((partial(target[0].__setitem__, ...), (result,), result))
+    def steps(self, written: Sequence[Views], read: Sequence[Sequence[Views]]) -> list[Step]:
+        executions, steps = self.executions, list[Step]()
+        axes = [source.rolls for source in executions.sources]
+        calls = zip(*self.calls, strict=False) if self.calls else repeat(())
+        turns = zip(
+            written, executions.continues, calls, zip(*self.initial, strict=False), strict=False
+        )
+        for turn, (target, continues, middle, initial) in enumerate(turns):
+            program, registers = list[Call](), list(initial)
+            for k, views in enumerate(read):
+                registers[k], *rest = views[turn]
+                if rest:
+                    program.append((partial(_join, axes[k], *views[turn]), (), k))
+            program += middle
+            self._finish(program, target, continues)
+            steps.append(partial(_run, program, registers))
+        return steps
+
+    def _finish(self, calls: list[Call], target: Views, continues: bool) -> None:
+        """Add the calls that write the result."""
+        result, axis, anchor = self.result, self.executions.target.rolls, self.body.anchor
+        if continues and anchor is not None and anchor.combine is not None:
+            calls.append((partial(_accumulate, anchor.combine, target, axis), (result,), result))
+        elif len(target) > 1:
+            calls.append((partial(_store, target, axis), (result,), result))
+        elif calls and isinstance(calls[-1][0], np.ufunc) and calls[-1][2] == result:
+            calls[-1] = partial(calls[-1][0], out=target[0]), *calls[-1][1:]
         else:
-            self.calls.append((partial(_store, target, axis), (result,), result))
+            calls.append((partial(target[0].__setitem__, ...), (result,), result))

@@ -78,11 +78,7 @@ Traces = Mapping[loop.Nest, Sequence[Executions]]
 def profile(function: FuncOp, traces: Traces, target: Target) -> Profile:
     nests, hosted, program = _count(function, traces, target)
     times = timeline([entry and entry.issue for entry in program])
-    timed = [
-        (entry, *pair)
-        for entry, pair in zip(program, zip(*times, strict=True), strict=True)
-        if entry
-    ]
+    timed = [(entry, *pair) for entry, pair in zip(program, times, strict=True) if entry]
     events = [
         Event(QUEUES[x.issue.queue], start, start + x.issue.busy, x.nest) for x, start, _ in timed
     ]
@@ -134,11 +130,14 @@ def _count(
 
 
 def _occupancy(timed: Sequence[tuple[_Issued, float, float]]) -> list[Occupancy]:
+    spans: dict[Executions, tuple[float, float, int]] = {}
+    for entry, start, end in timed:  # an instruction's executions run in order
+        spans[entry.executions] = spans.get(entry.executions, [start])[0], end, entry.nest
     lives: dict[loop.Allocation, tuple[float, float, int]] = {}
-    for entry, start, end in timed:
-        for touch in entry.executions.touches:
-            first, last, nest = lives.get(touch.memory, (start, end, entry.nest))
-            lives[touch.memory] = min(first, start), max(last, end), nest
+    for executions, (start, end, nest) in spans.items():
+        for touch in executions.touches:
+            first, last, maker = lives.get(touch.memory, (start, end, nest))
+            lives[touch.memory] = min(first, start), max(last, end), maker
     return [
         Occupancy(address(memory), end_address(memory) - address(memory), *life, memory.type.shape)
         for memory, life in lives.items()

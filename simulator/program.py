@@ -10,6 +10,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
+from ..collector import collector_paused
 from ..dialects import graph as g
 from ..dialects import loop, npu
 from ..dialects.module import entry, input_names, located
@@ -45,6 +46,7 @@ class Simulation:
         return [op for op in loop.walk(self.function) if isinstance(op, loop.Allocation)]
 
     @cached_property
+    @collector_paused()
     def profile(self) -> Profile:
         """The simulator's counts, with the arithmetic skipped."""
         for memory in self._allocations:
@@ -71,6 +73,7 @@ class Simulation:
             self._values.clear()
 
     @cached_property
+    @collector_paused()
     def _steps(self) -> list[Step]:
         self._memory = Memory(self._allocations, self.target.sram)
         self._shadow = Shadow(self._memory) if self.checked else None

@@ -7,7 +7,9 @@ overlap only where the program's buffers allow, and they cannot race.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -59,11 +61,9 @@ def address_ranges(touch: Touch) -> Array:
 
 
 def _dependencies(issues: Sequence[Issue | None]) -> list[list[int]]:
-    """For each issue, the last one in each queue that it must wait for. None is a host op."""
-    ends = {
-        end for issue in issues if issue for pair in (*issue.reads, *issue.writes) for end in pair
-    }
-    cell = {end: k for k, end in enumerate(sorted(ends))}
+    """For each issue, the last one in each other queue that it waits for. None is a host op."""
+    pairs = (pair for issue in issues if issue for pair in (*issue.reads, *issue.writes))
+    cell = {end: k for k, end in enumerate(sorted(set(chain.from_iterable(pairs))))}
     wrote, touched = np.full((2, len(QUEUES), len(cell)), -1, np.int32)
     latest, barrier = [-1] * len(QUEUES), [-1] * len(QUEUES)
     waits: list[list[int]] = []
@@ -72,39 +72,37 @@ def _dependencies(issues: Sequence[Issue | None]) -> list[list[int]]:
             barrier = latest.copy()
             waits.append([])
             continue
-        reads, writes = (
-            [slice(cell[a], cell[z]) for a, z in side] for side in (issue.reads, issue.writes)
-        )
-        found = [wrote[:, cells].max(1).tolist() for cells in reads]
-        found += [touched[:, cells].max(1).tolist() for cells in writes]
-        waits.append([k for k in map(max, barrier, barrier, *found) if k >= 0])
-        for cells in reads + writes:
-            touched[issue.queue, cells] = position
-        for cells in writes:
-            wrote[issue.queue, cells] = position
-        latest[issue.queue] = position
+        queue, found = issue.queue, [barrier]
+        for ranges, hazards in ((issue.reads, wrote), (issue.writes, touched)):
+            for start, end in ranges:
+                cells = slice(cell[start], cell[end])
+                found.append(np.maximum.reduce(hazards[:, cells], 1).tolist())
+                touched[queue, cells] = position
+                if hazards is touched:
+                    wrote[queue, cells] = position
+        waits.append([k for q, k in enumerate(map(max, *found)) if k >= 0 and q != queue])
+        latest[queue] = position
     return waits
 
 
-def timeline(issues: Sequence[Issue | None]) -> tuple[list[float], list[float]]:
+def timeline(issues: Sequence[Issue | None]) -> list[tuple[float, float]]:
     """The cycles at which each issue starts and is done."""
     waits = _dependencies(issues)
-    queues = [
-        [(k, x) for k, x in enumerate(issues) if x and x.queue == q][::-1]
-        for q in range(len(QUEUES))
-    ]
-    starts, done = [0.0] * len(issues), [0.0 if issue is None else np.inf for issue in issues]
+    queues: list[list[tuple[int, Issue]]] = [[] for _ in QUEUES]
+    for position, issue in reversed(list(enumerate(issues))):
+        if issue is not None:
+            queues[issue.queue].append((position, issue))
+    starts, done = [0.0] * len(issues), [math.inf] * len(issues)
     free, bus = [0.0] * len(QUEUES), 0.0
     while any(queues):
-        ready: list[tuple[float, int, Issue]] = []
+        start, first = math.inf, queues[0]
         for queue in filter(None, queues):
             position, issue = queue[-1]
-            # A queue's own order keeps its instructions apart, so they need not wait out latency.
-            others = (done[k] for k in waits[position] if issues[k].queue != issue.queue)  # pyright: ignore
-            ready.append((max(free[issue.queue], bus * (issue.bus > 0), *others), position, issue))
-        start, position, issue = min(ready)
-        queues[issue.queue].pop()
+            ready = max(free[issue.queue], issue.bus and bus, *[done[k] for k in waits[position]])
+            if ready < start or (ready == start < math.inf and position < first[-1][0]):
+                start, first = ready, queue
+        position, issue = first.pop()
         starts[position], free[issue.queue] = start, start + issue.busy
         done[position] = start + issue.busy + issue.latency
-        bus = max(bus, start + issue.bus) if issue.bus else bus
-    return starts, done
+        bus = start + issue.bus if issue.bus else bus
+    return list(zip(starts, done, strict=True))

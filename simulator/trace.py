@@ -52,7 +52,7 @@ class Touch:
         return getattr(self.value.owner, "rolls", -1)
 
 
-@dataclass
+@dataclass(eq=False)
 class Executions:
     """An instruction's executions that do something, and where each comes in the nest."""
 

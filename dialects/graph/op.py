@@ -256,7 +256,10 @@ def _reconcile(declared: Tensor, inferred: Tensor) -> Tensor:
     if not declared.admits(inferred):
         raise Invalid(f"the result type is {inferred}, not {declared}")
     pairs = zip(declared.dims, inferred.dims, strict=True)
-    dims = [found if is_anonymous(given) else given for given, found in pairs]
+    # A written expression refines an inferred one, but never a number.
+    dims = [
+        found if is_anonymous(given) or isinstance(found, int) else given for given, found in pairs
+    ]
     return tensor(declared.element, dims, declared.alignment)
 
 

@@ -110,7 +110,7 @@ class Buffer(Allocation):
 
     It holds `extents` elements of each axis, from the box's start. The axis `rolls` is instead
     indexed modulo its extent. With two `copies`, turns alternate between them. Buffers of one
-    nest with the same `slot` are never live together.
+    nest with the same `slot` share their bytes.
     """
 
     name = "loop.buffer"

@@ -125,8 +125,13 @@ class Slots:
         self.slots = list(slots)
         """Each slot's earliest use so far, a typical size, and its size in every option."""
 
-    def take(self, born: int, last_read: int, typical: int, size: Any) -> int:
+    def take(
+        self, born: int, last_read: int, typical: int, size: Any, over: int | None = None
+    ) -> int:
+        """Give a buffer a slot. Its last reader may write over it, into the slot `over`."""
         free = [k for k, slot in enumerate(self.slots) if slot[0] > last_read]
+        if over is not None and self.slots[over][0] == last_read:
+            free = [over]
         if not free:
             self.slots.append((born, typical, size))
             return len(self.slots) - 1

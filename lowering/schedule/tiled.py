@@ -166,8 +166,16 @@ class Tiled:
             if (result := stage.result) not in self.outputs:
                 extents = self.grid.extents(self.needed[result], result.type.shape)
                 size = aligned(math.prod(extents) * result.type.dtype.itemsize)
-                self.slots[stage] = slots.take(born, last_read[result], result.type.nbytes, size)
+                reader, dead = self.stages[last_read[result]], last_read[result]
+                over = self.slots.get(reader) if self._overwrites(reader, stage) else None
+                self.slots[stage] = slots.take(born, dead, result.type.nbytes, size, over)
         self.scratch = slots.nbytes
+
+    def _overwrites(self, reader: Stage, maker: Stage) -> bool:
+        """Whether an elementwise stage can write each element where it read it."""
+        same = (reader.result.type, reader.order) == (maker.result.type, maker.order)
+        same = same and self.needed[reader.result] == self.needed[maker.result]
+        return same and all(op.is_elementwise for op in reader.ops) and bool(reader.ops)
 
     def _moved(
         self, operand: Operand, access: Access, resident: Collection[Value], within: int | None

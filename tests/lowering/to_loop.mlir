@@ -28,20 +28,21 @@ func.func @residual_block(%x: tensor<1x8x32x32xf32>) -> tensor<1x8x16x16xf32> {
 
 // -----
 
-// The keys and values pass through in parts; the scores never leave the chip.
+// The keys and values pass through in parts; the scores never leave one buffer.
 func.func @attention(%q: tensor<1x256x16xf32>, %k: tensor<1x256x16xf32>, %v: tensor<1x256x16xf32>) -> tensor<1x256x16xf32> {
   %y = graph.attention %q, %k, %v : tensor<1x256x16xf32>
   func.return %y : tensor<1x256x16xf32>
 }
 // CHECK-LABEL: @attention
 // CHECK-NOT: loop.array {{.*}} tensor<1x256x256xf32>
-// CHECK: loop.for i1 = 0 to 256 step 6 {
-// CHECK: %[[SCORES:.*]] = loop.buffer [0 : 1, i1 : i1 + 6, 0 : 256] {{.*}} slot = 0
+// CHECK: loop.for i1 = 0 to 256 step 11 {
+// CHECK: %[[SCORES:.*]] = loop.buffer [0 : 1, i1 : i1 + 11, 0 : 256] {{.*}} slot = 0
 // CHECK-NEXT: loop.for k0 = 0 to 256 step 22 {
-// CHECK: loop.compute %[[SCORES]][0 : 1, i1 : i1 + 6, k0 : k0 + 22, 0 : 16]
+// CHECK: loop.compute %[[SCORES]][0 : 1, i1 : i1 + 11, k0 : k0 + 22, 0 : 16]
 // CHECK: graph.reduce_max
+// CHECK: loop.buffer {{.*}} slot = 0} : tensor<1x256x256xf32>
 // CHECK: loop.for k0 = 0 to 256 step 22 {
-// CHECK: loop.compute {{.*}}[0 : 1, i1 : i1 + 6, 0 : 16, k0 : k0 + 22]
+// CHECK: loop.compute {{.*}}[0 : 1, i1 : i1 + 11, 0 : 16, k0 : k0 + 22]
 // CHECK-NOT: loop.nest
 
 // -----
