@@ -22,6 +22,10 @@ class Invalid(NpucError):
     """These operands and attributes make no valid op."""
 
 
+class Unnameable(Invalid):
+    """An attribute would need a size that only the data decides."""
+
+
 def require(condition: object, complaint: str) -> None:
     if not condition:
         raise Invalid(complaint)
@@ -71,7 +75,8 @@ def number(value: Any) -> int | float:
 def dim(value: Any) -> Dim:
     if not isinstance(value, Expr):
         return integer(value)
-    require(not is_anonymous(value), "names a size that only the data decides")
+    if is_anonymous(value):
+        raise Unnameable("names a size that only the data decides")
     return value
 
 
@@ -115,7 +120,7 @@ class FieldOp(Operation):
                 try:
                     value = field.convert(values[key])
                 except Invalid as error:
-                    raise Invalid(f"attribute '{key}' {error}") from None
+                    raise type(error)(f"attribute '{key}' {error}") from None
                 if field.default is REQUIRED or repr(value) != repr(field.default):
                     properties[key] = Literal(value)
             elif field.default is REQUIRED:
