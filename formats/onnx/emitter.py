@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from xdsl.dialects.builtin import NameLoc
 from xdsl.ir import Block, SSAValue
 
 from ...dialects import graph as g
-from ...dialects.fields import Invalid
+from ...dialects.fields import Invalid, Unnameable
 from ...dialects.symbolic import Dim
 from .header import Header
 from .protos import CODES, Message
@@ -108,8 +109,9 @@ class Emitter:
         self.layer = op.location.desc.data if isinstance(op.location, NameLoc) else self.layer
         self._is_pure = op.is_pure
         for write in _exporters(op):
-            if (results := write(op, self)) is not None:
-                break
+            with suppress(Unnameable):  # a plainer form may do without that size
+                if (results := write(op, self)) is not None:
+                    break
         else:
             results = None if op.is_quantized else op.decompose(self.b, *op.inputs)
         if results is None:

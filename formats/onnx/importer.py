@@ -62,6 +62,8 @@ class GraphImporter:
         """The name behind each hint, or None if several share it."""
         self.kinds: set[str] = set()
         self.nonzero: dict[Dim, None] = {}
+        self.sequences: dict[g.Value, Sequence[Operand]] = {}
+        """The items of each sequence whose items are known."""
         self.oracle = TypeOracle(file.model.graph, self.header)
 
     def run(self, shapes: Mapping[str, Sequence[int]], bind_inputs: bool) -> ModuleOp:

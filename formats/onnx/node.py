@@ -135,7 +135,7 @@ class Node:
         outputs = self.message.output
         return index < len(outputs) and outputs[index] in self.graph.used
 
-    def keep(self, *types: g.Tensor) -> Sequence[g.Value]:
+    def keep(self, *types: g.Tensor | g.Foreign) -> Sequence[g.Value]:
         """Leave the node opaque, with better result types than ONNX would infer."""
         self.attributes.clear()
         self.unread.clear()

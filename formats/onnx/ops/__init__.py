@@ -11,7 +11,16 @@ from .table import table_importer
 # Where two export one op, the later is asked first.
 _FAMILIES = (
     *(".constants", ".control", ".elementwise", ".movement", ".opaque", ".reductions"),
-    *(".reshapes", ".resize", ".slices", ".windows", ".norms", "..attention", "..quantized"),
+    *(
+        ".reshapes",
+        ".resize",
+        ".sequences",
+        ".slices",
+        ".windows",
+        ".norms",
+        "..attention",
+        "..quantized",
+    ),
 )
 for _family in _FAMILIES:
     import_module(_family, __package__)

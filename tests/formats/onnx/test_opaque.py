@@ -80,8 +80,8 @@ def test_an_unknown_attribute_keeps_a_node_opaque(tmp_path):
         (17, "h = Cast<to=16>(x)  y = Cast<to=1>(h)", ["Cast", "Cast"]),
         (
             17,
-            "s = SequenceConstruct(x, x)  y = ConcatFromSequence<axis=1>(s)",
-            ["SequenceConstruct", "ConcatFromSequence"],
+            "s = SplitToSequence<axis=2>(x)  y = ConcatFromSequence<axis=1>(s)",
+            ["SplitToSequence", "ConcatFromSequence"],
         ),
         (11, "y = Hardmax(x)", ["Hardmax"]),
         (17, "y = Dropout(x)", []),
@@ -144,3 +144,33 @@ def test_everything_survives_ir_text(tmp_path):
         again = save(npuc.load(tmp_path / "m.mlir"), tmp_path)
         assert again.metadata_props == model.metadata_props and again.functions == model.functions
         assert_close(oracle(again)(feeds(model)), oracle(model)(feeds(model)))
+
+
+@pytest.mark.parametrize(
+    ("body", "opaque"),
+    [
+        ("s = SplitToSequence<axis=1>(x, two)  y = SequenceAt(s, last)", []),
+        ("s = SplitToSequence<axis=-1>(x, parts)  y = SequenceAt(s, last)", []),
+        ("s = SplitToSequence<axis=1, keepdims=0>(x)  y = SequenceAt(s, two)", []),
+        ("s = SequenceConstruct(x, x)  y = ConcatFromSequence<axis=-1, new_axis=1>(s)", []),
+        ("s = SplitToSequence<axis=1>(x)  k = SequenceLength(s)  y = Cast<to=1>(k)", []),
+        (
+            "s = SplitToSequence<axis=1>(x, parts)  t = SequenceErase(s)  y = SequenceAt(t, last)",
+            ["SplitToSequence", "SequenceErase", "SequenceAt"],
+        ),
+    ],
+)
+def test_a_sequence_of_known_items_disappears(body, opaque, tmp_path):
+    model = build(f"(float[n,5] x) => (float[] y) {{ {body} }}", two=2, last=-1, parts=[1, 4])
+    assert opaque_kinds(load(model, tmp_path)) == opaque
+    round_trip(model, tmp_path, {"n": 3})
+
+
+@pytest.mark.parametrize("opset", [None, 23])
+def test_attention_exports_on_sizes_that_the_data_decides(opset, tmp_path):
+    text = """(float[1,2,5,4] x, bool[5] kept) => (float[1,5,8] y) {
+        k = Compress<axis=2>(x, kept)  t = Transpose<perm=[0,1,3,2]>(k)
+        s = MatMul(x, t)  m = Add(s, bias)  p = Softmax(m)  a = MatMul(p, k)
+        j = Transpose<perm=[0,2,1,3]>(a)  y = Reshape(j, shape)
+    }"""
+    round_trip(build(text, bias=noise(2, 5, 1), shape=[1, 5, 8]), tmp_path, opset=opset)
