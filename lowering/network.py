@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block
 
 from ..dialects import graph as g
 from ..dialects.graph import Op, Value
 from ..passes.grouping import Group, form_groups, is_view, renames
 from ..targets.machine import Target
 from .layout import Layout, is_constant
-from .primitives import Primitives, is_static
+from .primitives import Primitives
 from .stage import Stage
 
 
@@ -87,5 +88,7 @@ class Network:
             operands = step.operands
         else:
             values = g.yielded(self.graph) if step is None else step.inputs
-            operands = [self.layout.operand(value) for value in values if is_static(value)]
+            # The host keeps its own copy of what it made.
+            made = [x for x in values if not isinstance(x.owner, Block | g.Opaque | g.Fused)]
+            operands = list(map(self.layout.operand, made))
         return list(dict.fromkeys(s for x in operands for s in x.sources if not is_constant(s)))

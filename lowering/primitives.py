@@ -19,14 +19,14 @@ from ..targets.machine import Target
 from .stage import Kernel
 
 
-def stored_type(known: Any) -> Any:
+def _stored_type(known: Any) -> Any:
     """A type with its quantisation left out."""
     return (
         known.with_element(known.dtype) if isinstance(known, Tensor) and known.is_encoded else known
     )
 
 
-def is_static(value: SSAValue[Any]) -> bool:
+def _is_static(value: SSAValue[Any]) -> bool:
     return isinstance(value.type, Tensor) and value.type.is_static
 
 
@@ -36,7 +36,7 @@ class Primitives(g.Expander):
     def __init__(self, function: FuncOp, target: Target) -> None:
         _require_sizes(function)
         source = function.body.block
-        self.graph = Block(arg_types=[stored_type(arg.type) for arg in source.args])
+        self.graph = Block(arg_types=[_stored_type(arg.type) for arg in source.args])
         super().__init__(self.graph)
         self.kernel_of: dict[Op, Kernel] = {}
         self.alignments: dict[Value, tuple[int, ...]] = {}
@@ -55,7 +55,7 @@ class Primitives(g.Expander):
 
     def _on_npu(self, op: Op, inputs: Sequence[Value], target: Target) -> Sequence[Value] | None:
         """Expand a kernel, unless the NPU cannot run it. What is then left over is dead."""
-        if isinstance(op, g.Opaque) or not all(map(is_static, (*op.inputs, *op.results))):
+        if isinstance(op, g.Opaque) or not all(map(_is_static, (*op.inputs, *op.results))):
             return None
         self._latest.clear()
         results = self.expand(op, inputs)
@@ -88,7 +88,9 @@ class Primitives(g.Expander):
         arguments: Any = body.args
         typed = [_retyped(b, new, old.type) for new, old in zip(arguments, op.inputs, strict=True)]
         results = op.decompose(b, *typed) if isinstance(op, g.Fused) else b.many_like(op, *typed)
-        body.add_op(g.Yield.create(operands=[_retyped(b, y, stored_type(y.type)) for y in results]))
+        body.add_op(
+            g.Yield.create(operands=[_retyped(b, y, _stored_type(y.type)) for y in results])
+        )
         return self.insert(g.Fused.around(inputs, body, self._kernel.label))
 
 

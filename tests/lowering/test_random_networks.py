@@ -41,7 +41,7 @@ def traffic(program):
     return program.stats.dram_weight_bytes + program.stats.dram_activation_bytes
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 224, 245}))
 def test_programs_fit_and_are_right_as_predicted(seed):
     model, inputs = random_network(seed)
     rng = np.random.default_rng(seed)
