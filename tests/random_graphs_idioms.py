@@ -74,6 +74,8 @@ def attention(g, x):
 
     q, k, v = project(heads), project(shared), project(shared)
     scores = scaled(g.MatMul(scaled(q), scaled(g.Transpose(k, perm=[0, 1, 3, 2]))))
+    if g.chance(0.2):
+        scores = g.Mul(g.Tanh(g.Div(scores, 2.0)), nearly(g, 2))
     fill = g.pick(-math.inf, float(np.finfo(np.float32).min), -1e4)
     shape = g.pick((batch, 1, 1, length), (length, length), (1, heads, length, length), (length,))
     if g.chance(0.3):
@@ -141,3 +143,15 @@ def counting_gather(g, x):
     else:
         indices = g.Add(g.Mul(down, columns), g.Unsqueeze(across, axes=[1]))
     return g.Gather(g.Reshape(x, [-1]), indices)
+
+
+@pattern()
+def group_norm(g, x):
+    need(x.rank > 2)
+    groups = g.pick(1, 2, 2, 4)
+    y = reshape(g, x, (x.shape[0], groups, x.size // (x.shape[0] * groups)))
+    need(y.shape[2] > 1)
+    ones = np.ones(groups, np.float32)
+    y = reshape(g, g.InstanceNormalization(y, ones * nearly(g, 1), ones * 0, epsilon=0.01), x.shape)
+    shape = (x.shape[1], *[1] * (x.rank - 2))
+    return g.Add(g.Mul(y, g.weights(*shape)), g.pick(g.weights(*shape), constant_for(g, y)))

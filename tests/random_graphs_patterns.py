@@ -264,7 +264,7 @@ def window(g, x):
 
 @pattern(4)
 def conv(g, x):
-    x = pad(g, x) if g.chance(0.3) else x
+    x = g.pick(pad, affine)(g, x) if g.chance(0.5) else x
     attributes, channels = window(g, x), x.shape[1]
     groups = g.pick(1, 1, channels, 2 - channels % 2)
     outputs = groups * g.between(1, 4 if groups < 3 else 2)

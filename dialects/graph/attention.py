@@ -10,7 +10,7 @@ from ..fields import attribute, flag, real, require
 from ..symbolic import Dim, Dims
 from .builder import Builder
 from .constants import Range
-from .elementwise import Add, Cast, Clamp, Div, Exp, LessOrEqual, Mul, Sub, Where
+from .elementwise import Add, Cast, Clamp, Div, Exp, LessOrEqual, Mul, Sub, Tanh, Where
 from .matmul import MatMul
 from .movement import Expand, Transpose, reshape
 from .norms import Softmax
@@ -44,6 +44,8 @@ class Attention(Op):
     arity = (3, 3 + MOST_MASKS)
     engine = "mac"
     scale = attribute(real, default=1.0)
+    softcap = attribute(real, default=0.0)
+    """If not 0, each score becomes `softcap * tanh(score / softcap)` before the masks."""
     fill = attribute(real, default=-math.inf)
     causal = attribute(flag, default=False)
     guard = attribute(flag, default=False)
@@ -55,6 +57,7 @@ class Attention(Op):
         element = self.common_element(q, k, v, *(mask for mask in masks if mask.dtype != np.bool_))
         require(q.is_float, "takes floats")
         require(0 < self.scale < math.inf, "the scale must be positive and finite")
+        require(0 <= self.softcap < math.inf, "the cap must be finite, and not negative")
         require(all(map(may_equal, q.dims[:-3], k.dims)), "q and k differ in their batch axes")
         require(all(map(may_equal, k.dims[:-1], v.dims)), "k and v differ before their last axis")
         require(may_equal(q.dims[-1], k.dims[-1]), "q and k differ in their features")
@@ -83,6 +86,8 @@ class Attention(Op):
         # Scaling the queries is less work than scaling the scores, and keeps float16 in range.
         q = q if self.scale == 1 else b(Mul, q, self.scale)
         scores = b(MatMul, q, b(Transpose, k, perm=swap_last(k.type.rank)))
+        if self.softcap:
+            scores = b(Mul, b(Tanh, b(Div, scores, self.softcap)), self.softcap)
         if self.causal:
             masks = (*masks, causal_mask(b, *scores.type.dims[-2:]))
         for mask in masks:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...dialects import graph as g
-from ...dialects.fields import flag, integer, real
+from ...dialects.fields import integer, real
 from ...dialects.graph import Value
 from ...dialects.graph.attention import causal_mask
 from ...passes.analysis.ranges import value_range
@@ -29,7 +29,6 @@ ABSORBING = -1e30
 def _attention(n: Node) -> Any:
     q, k, v = (n.input(index) for index in range(3))
     supported(n.opset >= SINCE and q.type.rank in (3, 4), "is not ONNX's Attention")
-    supported(n.get("softcap", real, 0.0) == 0, "caps its scores")
     counts = n.get("q_num_heads", integer, 0), n.get("kv_num_heads", integer, 0)
     if is_packed := q.type.rank == 3:
         supported(min(counts) > 0, "does not count its heads")
@@ -38,8 +37,8 @@ def _attention(n: Node) -> Any:
     # From opset 24 a short mask is padded, not broadcast.
     supported(all(mask.type.dims[-1:] == k.type.dims[2:3] for mask in masks), "has a short mask")
     scale = n.get("scale", real, 0.0) or 1 / math.sqrt(integer(q.type.dims[3]) or 1)
-    causal = n.get("is_causal", flag, False)
-    y = n.b(g.Attention, q, k, v, *masks, scale=scale, causal=causal, guard=True, verbatim=True)
+    attrs = n.given(g.Attention, "softcap", causal="is_causal")
+    y = n.b(g.Attention, q, k, v, *masks, scale=scale, guard=True, verbatim=True, **attrs)
     batch, heads, length, features = y.type.dims
     if is_packed:
         return g.reshape(n.b, g.transpose(n.b, y, HEADS_FIRST), (batch, length, heads * features))
@@ -65,7 +64,9 @@ def _write_attention(op: g.Attention, e: Emitter) -> Any:
 def _has_op(op: g.Attention, e: Emitter) -> bool:
     """ONNX only adds masks, so a score that one selects must be low enough to absorb any other."""
     selects = any(not mask.type.is_float for mask in op.inputs[3:])
-    keeps_scale = op.element != np.float64 or float(np.float32(op.scale)) == op.scale
+    keeps_scale = op.element != np.float64 or all(
+        float(np.float32(number)) == number for number in (op.scale, op.softcap)
+    )
     return e.opset >= SINCE and keeps_scale and (not selects or op.fill <= ABSORBING)
 
 
@@ -95,8 +96,8 @@ def _node(op: g.Attention, e: Emitter, operands: Sequence[Value], **heads: Any) 
         mask = e.memo[key]
         if op.x.type.rank == mask.type.rank == 3:
             mask = g.reshape(e.b, mask, (mask.type.dims[0], 1, *mask.type.dims[1:]))
-    is_causal = 1 if causal else None
-    return e.node("Attention", *operands, mask, scale=op.scale, is_causal=is_causal, **heads)
+    options = {"is_causal": 1 if causal else None, "softcap": op.softcap or None}
+    return e.node("Attention", *operands, mask, scale=op.scale, **options, **heads)
 
 
 def _spread(op: g.Attention, e: Emitter, mask: Value) -> Value:

@@ -10,6 +10,7 @@ import numpy as np
 from ...dialects import graph as g
 from ...dialects.fields import Invalid, require
 from ..analysis.affine import LINKS, Affine, affine_of, constant, link_input, rounded, scaled, wide
+from ..matching import is_free_weight, private
 from ..rule import Outcome, Rewriter, is_private, rule, why_shared
 
 OpT = TypeVar("OpT", bound=g.Op)
@@ -101,6 +102,27 @@ def scale_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
     scale = scale.reshape(op.groups, 1, -1, *[1] * len(kernel))
     w = _scaled_weights(b, w, scale, (op.groups, outputs // op.groups, inputs, *kernel))
     return b.like(op, x, w, *bias)
+
+
+@rule("shift-into-next-conv", g.Conv, exactness="rounding", phase="merge")
+def shift_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
+    """`conv(x + t, W, B) = conv(x, W, B + conv(t, W))`, for one `t` per channel and no padding."""
+    (shifted, w, *bias), inner = op.inputs, op.x.owner
+    if not isinstance(inner, (g.Add, g.Sub)) or shifted.type.dtype not in (np.float32, np.float64):
+        return None  # float16 would lose too much where the shift centres large values
+    if (x := link_input(inner)) is None or x.type.dims != shifted.type.dims:
+        return None
+    if reason := "the padding is not shifted" if any(op.pads) else why_shared(shifted):
+        return reason
+    outputs, inputs, *_ = w.type.dims
+    link = affine_of(inner, b).vectors(1, inputs * op.groups)
+    if link.scales:
+        return None
+    weights = constant(b, w, "the weight tensor")
+    sums = weights.sum(tuple(range(2, weights.ndim)), np.float64)
+    shift = sums.reshape(op.groups, -1, sums.shape[1]) * link.shift.reshape(op.groups, 1, -1)
+    old = wide(b, bias[0], "the bias") if bias else 0
+    return b.like(op, x, w, rounded(old + shift.sum(2).reshape(outputs), x.type.dtype))
 
 
 @rule("affine-into-batchnorm", *LINKS, exactness="rounding")
@@ -201,7 +223,9 @@ def raise_batchnorm_above_reshape(op: g.BatchNorm, b: Rewriter) -> Outcome:
     if not axes:
         return "the reshape splits or merges the channel axis"
     axis = 1 if 1 in axes else axes[0]
-    if axis != 1 and op.axis == 1 and not b.options.eager:
+    product = private(reshape.x, g.MatMul)
+    folds = product and axis == source.rank - 1 and is_free_weight(b, product.inputs[1])
+    if axis != 1 and op.axis == 1 and not (folds or b.options.eager):
         return "off axis 1, ONNX would need two nodes for it"
     return b.like(reshape, b.like(op, reshape.x, *op.inputs[1:], axis=axis))
 

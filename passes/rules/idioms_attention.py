@@ -38,10 +38,17 @@ def _unscaled(b: Rewriter, value: Value) -> tuple[Value, float]:
     return found if type(op) is g.Mul else (found[0], 1 / found[1])
 
 
-def _product(b: Rewriter, scores: Value) -> tuple[g.MatMul, float] | None:
+def _product(b: Rewriter, scores: Value) -> tuple[g.MatMul, dict[str, float]] | None:
+    """The product behind unmasked scores, and how it is scaled and capped."""
     scores, scale = _unscaled(b, scores)
+    attrs = {"scale": scale}
+    if (cap := private(scores, g.Tanh)) and not cap.is_quantized:
+        scores, inner = _unscaled(b, cap.x)
+        attrs = {"scale": inner * scale, "softcap": scale}
+        if inner == 1 or scale == 1:
+            return None  # written out again, it would take more ops
     product = private(scores, g.MatMul)
-    return (product, scale) if product and not product.is_quantized else None
+    return (product, attrs) if product and not product.is_quantized else None
 
 
 Masking = tuple[Value, float | None, bool]
@@ -50,8 +57,8 @@ Masking = tuple[Value, float | None, bool]
 
 def _unmasked(
     b: Rewriter, scores: Value, depth: int
-) -> tuple[g.MatMul, float, list[Masking]] | None:
-    """The product, the scale and the masks that make `scores`."""
+) -> tuple[g.MatMul, dict[str, float], list[Masking]] | None:
+    """The product, its scaling and the masks that make `scores`."""
     if found := _product(b, scores):
         return *found, []
     op = private(scores, Op)
@@ -77,7 +84,8 @@ def _unmasked(
 def recognize_attention(op: g.MatMul, b: Rewriter) -> Outcome:
     """softmax(scale * q @ k.T + mask) @ v = attention(q, k, v, mask).
 
-    A mask may also select the scores, and `where(is_nan(w), 0, w)` may guard the weights.
+    Scores may be capped by a tanh, a mask may select them, and
+    `where(is_nan(w), 0, w)` may guard the weights.
     """
     weights, v = op.inputs
     guarded = _unguarded(b, weights)
@@ -88,7 +96,7 @@ def recognize_attention(op: g.MatMul, b: Rewriter) -> Outcome:
         return None
     if not guarded and (reason := why_shared(weights)):
         return reason
-    product, scale, maskings = found
+    product, scaling, maskings = found
     q, keys = product.inputs
     if (
         is_weight(b, keys)
@@ -105,7 +113,7 @@ def recognize_attention(op: g.MatMul, b: Rewriter) -> Outcome:
         return "the masks put in different scores"
     masks = [_negated(b, mask) if hides else mask for mask, _, hides in maskings]
     b.location = softmax.location
-    return b(g.Attention, q, k, v, *masks, scale=scale, fill=fills.pop(), guard=bool(guarded))
+    return b(g.Attention, q, k, v, *masks, fill=fills.pop(), guard=bool(guarded), **scaling)
 
 
 def _negated(b: Rewriter, mask: Value) -> Value:

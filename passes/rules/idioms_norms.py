@@ -123,3 +123,39 @@ def casts_into_norm(op: g.Cast, b: Rewriter) -> Outcome:
         else:
             return None
     return b.like(norm, *operands)
+
+
+def _along_channels(b: Rewriter, parameter: Value, x: Value) -> Value | None:
+    """Build the vector that `parameter` is, if it has one element for each channel of `x`."""
+    channels, image = x.type.dims[1], (1,) * (x.type.rank - 2)
+    fits = parameter.type.dims in ((channels, *image), (1, channels, *image))
+    return g.reshape(b, parameter, (channels,)) if fits else None
+
+
+# Late, since a convolution after it may take the scale and the bias, which saves more.
+@rule("recognize-group-norm", g.Add, exactness="rounding", phase="settle")
+def recognize_group_norm(op: Op, b: Rewriter) -> Outcome:
+    """reshape(instance_norm(reshape(x, [n, groups, -1]))) * w + c = group_norm(x, w, c)."""
+    for scaled, bias in either_order(op):
+        product = private(scaled, g.Mul)
+        for y, scale in either_order(product) if product else ():
+            back = private(y, g.Reshape)
+            norm = back and private(back.x, g.InstanceNorm)
+            split = norm and g.producer(norm.x, g.Reshape)
+            if not norm or not split or norm.is_quantized or y.type.rank < 3:
+                continue
+            (batch, channels, *_), groups = y.type.dims, split.shape[1]
+            if (
+                split.shape[0] != batch
+                or not isinstance(channels, int)
+                or not groups
+                or channels % groups != 0
+            ):
+                return "the groups are not of whole channels"
+            if [b.uniform(vector) for vector in norm.inputs[1:]] != [1, 0]:
+                return "the instance norm has parameters of its own"
+            vectors = [_along_channels(b, parameter, y) for parameter in (scale, bias)]
+            if all(vectors):
+                x = g.reshape(b, split.x, y.type.dims)
+                return b(g.GroupNorm, x, *vectors, groups=groups, epsilon=norm.epsilon)
+    return None

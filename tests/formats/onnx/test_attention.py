@@ -147,8 +147,18 @@ def test_onnx_s_own_op_comes_back_as_one_node(packed, mask, dtype, tmp_path):
         )
 
 
-def test_capped_scores_stay_opaque(tmp_path):
-    onnx.save(
-        one_node(dict.fromkeys("qkv", weights(1, 2, 3, 2)), softcap=2.0), tmp_path / "in.onnx"
-    )
+@pytest.mark.parametrize("opset", [17, 23])
+def test_scores_are_capped_before_they_are_masked(opset, tmp_path):
+    inputs = dict.fromkeys("qkv", 3 * weights(1, 2, 3, 2))
+    inputs["mask"] = np.triu(np.full((3, 3), -1e9, np.float32), 1)
+    onnx.save(model := one_node(inputs, softcap=2.0), tmp_path / "in.onnx")
+    module, wanted = npuc.load(tmp_path / "in.onnx"), run_in_onnxruntime(model, inputs)
+    assert kinds_of(module) == ["attention"]
+    assert_same(npuc.evaluate(module, inputs), wanted)
+    assert_same(run_in_onnxruntime(exported(module, opset, tmp_path), inputs), wanted)
+
+
+def test_a_choice_of_precision_stays_opaque(tmp_path):
+    model = one_node(dict.fromkeys("qkv", weights(1, 2, 3, 2)), softmax_precision=1)
+    onnx.save(model, tmp_path / "in.onnx")
     assert kinds_of(npuc.load(tmp_path / "in.onnx")) == ["opaque"]

@@ -33,6 +33,53 @@ func.func @scale_on_both_sides(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %v:
 
 // -----
 
+func.func @capped_scores(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %v: tensor<2x5x3xf32>, %m: tensor<3x5xf32>) -> tensor<2x3x3xf32> {
+  %0 = graph.transpose %k {perm = [0, 2, 1]} : tensor<2x4x5xf32>
+  %1 = graph.matmul %q, %0 : tensor<2x3x5xf32>
+  %2 = graph.constant 0.125 : tensor<f32>
+  %3 = graph.mul %1, %2 : tensor<2x3x5xf32>
+  %4 = graph.tanh %3 : tensor<2x3x5xf32>
+  %5 = graph.constant 4.0 : tensor<f32>
+  %p = graph.mul %4, %5 : tensor<2x3x5xf32>
+  %6 = graph.add %p, %m : tensor<2x3x5xf32>
+  %7 = graph.softmax %6 {axis = 2} : tensor<2x3x5xf32>
+  %y = graph.matmul %7, %v : tensor<2x3x3xf32>
+  func.return %y : tensor<2x3x3xf32>
+}
+// CHECK-LABEL: @capped_scores(
+// CHECK-NEXT: %[[A:.*]] = graph.attention %q, %k, %v, %m {scale = 0.5, softcap = 4.0}
+// CHECK-NEXT: func.return %[[A]]
+
+// -----
+
+func.func @keep_cap_after_the_mask(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %v: tensor<2x5x3xf32>, %m: tensor<3x5xf32>) -> tensor<2x3x3xf32> {
+  %0 = graph.transpose %k {perm = [0, 2, 1]} : tensor<2x4x5xf32>
+  %1 = graph.matmul %q, %0 : tensor<2x3x5xf32>
+  %2 = graph.add %1, %m : tensor<2x3x5xf32>
+  %3 = graph.constant 0.125 : tensor<f32>
+  %4 = graph.mul %2, %3 : tensor<2x3x5xf32>
+  %5 = graph.tanh %4 : tensor<2x3x5xf32>
+  %6 = graph.constant 4.0 : tensor<f32>
+  %p = graph.mul %5, %6 : tensor<2x3x5xf32>
+  %7 = graph.softmax %p {axis = 2} : tensor<2x3x5xf32>
+  %y = graph.matmul %7, %v : tensor<2x3x3xf32>
+  func.return %y : tensor<2x3x3xf32>
+}
+// CHECK-LABEL: @keep_cap_after_the_mask(
+// CHECK-NEXT: %[[A:.*]] = graph.transpose %k {perm = [0, 2, 1]}
+// CHECK-NEXT: %[[B:.*]] = graph.matmul %q, %[[A]]
+// CHECK-NEXT: %[[C:.*]] = graph.add %[[B]], %m
+// CHECK-NEXT: %[[D:.*]] = graph.constant 0.125
+// CHECK-NEXT: %[[E:.*]] = graph.mul %[[C]], %[[D]]
+// CHECK-NEXT: %[[F:.*]] = graph.tanh %[[E]]
+// CHECK-NEXT: %[[G:.*]] = graph.constant 4.0
+// CHECK-NEXT: %[[H:.*]] = graph.mul %[[F]], %[[G]]
+// CHECK-NEXT: %[[I:.*]] = graph.softmax %[[H]] {axis = 2}
+// CHECK-NEXT: %[[J:.*]] = graph.matmul %[[I]], %v
+// CHECK-NEXT: func.return %[[J]]
+
+// -----
+
 func.func @bias_and_causal_select(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %v: tensor<2x5x3xf32>, %bias: tensor<2x3x5xf32>, %hidden: tensor<3x5xi1>) -> tensor<2x3x3xf32> {
   %0 = graph.transpose %k {perm = [0, 2, 1]} : tensor<2x4x5xf32>
   %1 = graph.matmul %q, %0 : tensor<2x3x5xf32>

@@ -204,6 +204,68 @@ func.func @keep_scale_for_each_row(%x: tensor<4x4xf32>, %w: tensor<4x1xf32>) -> 
 
 // -----
 
+func.func @group_norm(%x: tensor<?x4x2x3xf32, #graph.axes<dims = [n]>>, %w: tensor<4x1x1xf32>, %c: tensor<1x4x1x1xf32>) -> tensor<?x4x2x3xf32, #graph.axes<dims = [n]>> {
+  %0 = graph.reshape %x {shape = [n, 2, 12]} : tensor<?x2x12xf32, #graph.axes<dims = [n]>>
+  %1 = graph.constant 1.0 : tensor<2xf32>
+  %2 = graph.constant 0.0 : tensor<2xf32>
+  %a = graph.instance_norm %0, %1, %2 {epsilon = 0.125} : tensor<?x2x12xf32, #graph.axes<dims = [n]>>
+  %3 = graph.reshape %a {shape = [n, 4, 2, 3]} : tensor<?x4x2x3xf32, #graph.axes<dims = [n]>>
+  %4 = graph.mul %3, %w : tensor<?x4x2x3xf32, #graph.axes<dims = [n]>>
+  %y = graph.add %4, %c : tensor<?x4x2x3xf32, #graph.axes<dims = [n]>>
+  func.return %y : tensor<?x4x2x3xf32, #graph.axes<dims = [n]>>
+}
+// CHECK-LABEL: @group_norm(
+// CHECK-NEXT: %[[A:.*]] = graph.reshape %w {shape = [4]}
+// CHECK-NEXT: %[[B:.*]] = graph.reshape %c {shape = [4]}
+// CHECK-NEXT: %[[C:.*]] = graph.group_norm %x, %[[A]], %[[B]] {epsilon = 0.125, groups = 2}
+// CHECK-NEXT: func.return %[[C]]
+
+// -----
+
+func.func @keep_groups_that_cut_channels(%x: tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>, %w: tensor<3x1x1xf32>) -> tensor<?x3x2x2xf32, #graph.axes<dims = [n]>> {
+  %0 = graph.reshape %x {shape = [n, 2, 6]} : tensor<?x2x6xf32, #graph.axes<dims = [n]>>
+  %1 = graph.constant 1.0 : tensor<2xf32>
+  %2 = graph.constant 0.0 : tensor<2xf32>
+  %a = graph.instance_norm %0, %1, %2 : tensor<?x2x6xf32, #graph.axes<dims = [n]>>
+  %3 = graph.reshape %a {shape = [n, 3, 2, 2]} : tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>
+  %4 = graph.mul %3, %w : tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>
+  %y = graph.add %4, %w : tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>
+  func.return %y : tensor<?x3x2x2xf32, #graph.axes<dims = [n]>>
+}
+// CHECK-LABEL: @keep_groups_that_cut_channels(
+// CHECK-NEXT: %[[A:.*]] = graph.reshape %x {shape = [n, 2, 6]}
+// CHECK-NEXT: %[[B:.*]] = graph.constant 1.0
+// CHECK-NEXT: %[[C:.*]] = graph.constant 0.0
+// CHECK-NEXT: %[[D:.*]] = graph.instance_norm %[[A]], %[[B]], %[[C]]
+// CHECK-NEXT: %[[E:.*]] = graph.reshape %[[D]] {shape = [n, 3, 2, 2]}
+// CHECK-NEXT: %[[F:.*]] = graph.mul %[[E]], %w
+// CHECK-NEXT: %[[G:.*]] = graph.add %[[F]], %w
+// CHECK-NEXT: func.return %[[G]]
+
+// -----
+
+func.func @keep_group_parameters_along_the_width(%x: tensor<?x4x2x4xf32, #graph.axes<dims = [n]>>, %w: tensor<4xf32>) -> tensor<?x4x2x4xf32, #graph.axes<dims = [n]>> {
+  %0 = graph.reshape %x {shape = [n, 2, 16]} : tensor<?x2x16xf32, #graph.axes<dims = [n]>>
+  %1 = graph.constant 1.0 : tensor<2xf32>
+  %2 = graph.constant 0.0 : tensor<2xf32>
+  %a = graph.instance_norm %0, %1, %2 : tensor<?x2x16xf32, #graph.axes<dims = [n]>>
+  %3 = graph.reshape %a {shape = [n, 4, 2, 4]} : tensor<?x4x2x4xf32, #graph.axes<dims = [n]>>
+  %4 = graph.mul %3, %w : tensor<?x4x2x4xf32, #graph.axes<dims = [n]>>
+  %y = graph.add %4, %w : tensor<?x4x2x4xf32, #graph.axes<dims = [n]>>
+  func.return %y : tensor<?x4x2x4xf32, #graph.axes<dims = [n]>>
+}
+// CHECK-LABEL: @keep_group_parameters_along_the_width(
+// CHECK-NEXT: %[[A:.*]] = graph.reshape %x {shape = [n, 2, 16]}
+// CHECK-NEXT: %[[B:.*]] = graph.constant 1.0
+// CHECK-NEXT: %[[C:.*]] = graph.constant 0.0
+// CHECK-NEXT: %[[D:.*]] = graph.instance_norm %[[A]], %[[B]], %[[C]]
+// CHECK-NEXT: %[[E:.*]] = graph.reshape %[[D]] {shape = [n, 4, 2, 4]}
+// CHECK-NEXT: %[[F:.*]] = graph.mul %[[E]], %w
+// CHECK-NEXT: %[[G:.*]] = graph.add %[[F]], %w
+// CHECK-NEXT: func.return %[[G]]
+
+// -----
+
 func.func @softmax_in_single_precision(%x: tensor<2x4xf16>) -> tensor<2x4xf16> {
   %0 = graph.cast %x : tensor<2x4xf32>
   %1 = graph.softmax %0 {axis = 1} : tensor<2x4xf32>
