@@ -40,7 +40,8 @@ def export_model(module: ModuleOp, opset: int | None) -> Exported:
     names = _Names(e, function, outputs, lines)
 
     graph = header.model.graph
-    graph.name = graph.name or function.sym_name.data
+    if not graph.name:
+        graph.name = function.sym_name.data
     for line in (*lines, *names.copies):
         _add_node(graph, line, names)
     _declare_interface(graph, function)

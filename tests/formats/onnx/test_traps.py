@@ -30,12 +30,12 @@ def test_the_interface_and_the_metadata_are_kept(tmp_path):
     assert result == model
 
 
-def test_a_doc_string_that_is_not_utf8_is_kept(tmp_path):
+def test_text_that_is_not_utf8_is_kept(tmp_path):
     model = build("(float[2] x) => (float[2] y) { y = Neg(x) }")
-    model.doc_string = "caf?"
+    model.doc_string = model.graph.name = "caf?"
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString().replace(b"caf?", b"caf\xe9"))
     npuc.save(npuc.load(tmp_path / "m.onnx"), tmp_path / "out.onnx")
-    assert b"caf\xe9" in (tmp_path / "out.onnx").read_bytes()
+    assert (tmp_path / "out.onnx").read_bytes().count(b"caf\xe9") == 2
 
 
 def test_the_same_input_gives_the_same_bytes(network, tmp_path):
