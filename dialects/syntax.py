@@ -138,10 +138,8 @@ def _dim(parser: AttrParser, value: Any) -> Dim:
     return value
 
 
-class Literal(Data[Any]):
+class Plain(Data[Any]):
     """An xDSL attribute that holds a plain Python value: a number, text, or a tuple of them."""
-
-    name = "graph.literal"
 
     def __init__(self, data: Any) -> None:
         object.__setattr__(self, "data", data)
@@ -154,3 +152,9 @@ class Literal(Data[Any]):
     def print_parameter(self, printer: Printer) -> None:
         with printer.in_angle_brackets():
             print_value(printer, self.data)
+
+
+class Literal(Plain):
+    """The value of an op's attribute."""
+
+    name = "graph.literal"

@@ -72,14 +72,13 @@ class Builder:
         values: list[Any] = [operand for operand in operands if isinstance(operand, SSAValue)]
         if len(values) == len(operands):
             return values
-        return [
-            operand
-            if isinstance(operand, SSAValue)
-            else self.constant(operand)
-            if isinstance(operand, np.ndarray | np.generic)
-            else self.constant(operand, values[-1].type.dtype)
-            for operand in operands
-        ]
+        return [self._value(operand, values) for operand in operands]
+
+    def _value(self, operand: Any, tensors: Sequence[Value]) -> Value:
+        if isinstance(operand, SSAValue):
+            return operand
+        is_array = isinstance(operand, np.ndarray | np.generic)
+        return self.constant(operand, None if is_array else tensors[-1].type.dtype)
 
 
 class Expander(Builder):
@@ -114,15 +113,11 @@ class Expander(Builder):
         if (parts := op.decompose(self, *inputs)) is not None:
             return _as_list(parts)
         arrays: list[Any] = [array_of(value) for value in inputs]
-        if all(array is not None for array in arrays) and self.folds(op):
+        if all(array is not None for array in arrays):
             return [self.constant(_primitive(op, arrays))]
         if not fresh:
             op = type(op).build(inputs, op.attrs, element=op.element)
         return self.insert(op)
-
-    def folds(self, op: Op) -> bool:
-        """Whether to evaluate a primitive on constants."""
-        return True
 
 
 def _as_list(values: Value | Sequence[Value]) -> Sequence[Value]:
@@ -134,27 +129,19 @@ def _primitive(op: Op, arrays: Sequence[Array]) -> Array:
     with np.errstate(all="ignore"):
         if op.is_elementwise and any(0 in array.strides for array in arrays):
             # Work on each repeated element once, so that a splat stays a splat.
-            small = op.evaluate(*map(compact, arrays))
+            small = op.tile((), ())(*map(compact, arrays))
             shape = np.broadcast_shapes(*(array.shape for array in arrays))
             return np.broadcast_to(np.asarray(small, result.dtype), shape)
-        return np.asarray(op.evaluate(*arrays), result.dtype)
-
-
-class _Evaluator(Expander):
-    def __init__(self) -> None:
-        super().__init__()
-        self.constants: list[Op] = []
-
-    def insert(self, op: Op) -> Sequence[Value]:
-        self.constants.append(op)
-        return super().insert(op)
+        compute = op.tile((), ()) if op.is_elementwise else op.evaluate
+        return np.asarray(compute(*arrays), result.dtype)
 
 
 def evaluate(op: Op, arrays: Sequence[Array]) -> list[Array]:
     """Run one op with static types on arrays. This defines what every graph op means."""
-    b = _Evaluator()
+    scratch = Block()
+    b = Expander(scratch)
     results: Any = b.expand(op, [b.constant(array) for array in arrays])
     arrays = [value.owner.array for value in results]
-    for constant in b.constants:
+    for constant in scratch.ops:
         constant.properties = {}  # an op and its result form a cycle, which would hold the array
     return arrays

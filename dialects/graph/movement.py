@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..fields import attribute, dims, integer, integers, number, one_of, require
-from ..symbolic import Dim, Expr, at_most
+from ..symbolic import Dim, Dims, Expr, at_most
 from .access import Access, Window
 from .builder import Builder
 from .op import MANY, Op, check_axis
@@ -308,53 +308,54 @@ class ChannelShuffle(View):
         return {"axis": perm[self.axis]}
 
 
-class DepthToSpace(View):
+class BlockMove(View):
+    """Trades channels for square blocks of an image. In `DCR` mode the block is outermost."""
+
+    blocksize = attribute(integer)
+    mode = attribute(one_of("DCR", "CRD"), default="DCR")
+
+    def checked_dims(self, x: Tensor) -> Dims:
+        require(x.rank == 4 and self.blocksize > 0, "needs rank 4 and a positive block size")
+        return x.dims
+
+    @property
+    def into_image(self) -> tuple[int, ...]:
+        """The permutation that takes split channels to `[n, c, h, block, w, block]`."""
+        return (0, 3, 4, 1, 5, 2) if self.mode == "DCR" else (0, 1, 4, 2, 5, 3)
+
+
+class DepthToSpace(BlockMove):
     """Move blocks of channels into the image. In `DCR` mode the block is outermost."""
 
     name = "graph.depth_to_space"
     onnx = "DepthToSpace"
-    blocksize = attribute(integer)
-    mode = attribute(one_of("DCR", "CRD"), default="DCR")
 
     def infer(self, x: Tensor) -> Tensor:
-        size = self.blocksize
-        require(x.rank == 4 and size > 0, "needs rank 4 and a positive block size")
-        n, c, h, w = x.dims
+        (n, c, h, w), size = self.checked_dims(x), self.blocksize
         require(may_equal(c % size**2, 0), "the block does not divide the channels")
         return x.with_dims((n, c // size**2, h * size, w * size))
 
     def decompose(self, b: Builder, x: Value) -> Value:
         (n, c, h, w), size = x.type.dims, self.blocksize
-        c = c // size**2
-        if self.mode == "DCR":
-            split, perm = (n, size, size, c, h, w), (0, 3, 4, 1, 5, 2)
-        else:
-            split, perm = (n, c, size, size, h, w), (0, 1, 4, 2, 5, 3)
-        moved = b(Transpose, b(Reshape, x, shape=split), perm=perm)
-        return b(Reshape, moved, shape=(n, c, h * size, w * size))
+        split = _unpermute((n, c // size**2, h, size, w, size), self.into_image)
+        moved = b(Transpose, b(Reshape, x, shape=split), perm=self.into_image)
+        return b(Reshape, moved, shape=self.infer(x.type).dims)
 
 
-class SpaceToDepth(View):
+class SpaceToDepth(BlockMove):
     """The inverse of `graph.depth_to_space` in the same mode."""
 
     name = "graph.space_to_depth"
     onnx = "SpaceToDepth"
-    blocksize = attribute(integer)
-    mode = attribute(one_of("DCR", "CRD"), default="DCR")
 
     def infer(self, x: Tensor) -> Tensor:
-        size = self.blocksize
-        require(x.rank == 4 and size > 0, "needs rank 4 and a positive block size")
-        n, c, h, w = x.dims
-        require(
-            may_equal(h % size, 0) and may_equal(w % size, 0), "the block does not divide the image"
-        )
+        (n, c, h, w), size = self.checked_dims(x), self.blocksize
+        divides = may_equal(h % size, 0) and may_equal(w % size, 0)
+        require(divides, "the block does not divide the image")
         return x.with_dims((n, c * size**2, h // size, w // size))
 
     def decompose(self, b: Builder, x: Value) -> Value:
         (n, c, h, w), size = x.type.dims, self.blocksize
         split = b(Reshape, x, shape=(n, c, h // size, size, w // size, size))
-        perm = (0, 3, 5, 1, 2, 4) if self.mode == "DCR" else (0, 1, 3, 5, 2, 4)
-        return b(
-            Reshape, b(Transpose, split, perm=perm), shape=(n, c * size**2, h // size, w // size)
-        )
+        moved = b(Transpose, split, perm=inverse(self.into_image))
+        return b(Reshape, moved, shape=self.infer(x.type).dims)

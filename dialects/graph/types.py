@@ -16,7 +16,7 @@ from xdsl.printer import Printer
 
 from ..fields import Invalid, integer, integers, list_of, real, require
 from ..symbolic import Dim, Dims, Expr, anonymous, broadcast, is_anonymous
-from ..syntax import parse_entries, parse_value, print_entries, print_value
+from ..syntax import Plain, parse_entries, parse_value, print_entries, print_value
 
 Array = np.ndarray[Any, Any]
 DType = np.dtype[Any]
@@ -276,19 +276,10 @@ def tensor(element: Any, dims: Iterable[Dim], alignment: Sequence[int] = ()) -> 
     return _interned(as_element(element), dims, tuple(alignment))
 
 
-class Foreign(Data[Any], TypeAttribute):
+class Foreign(Plain, TypeAttribute):
     """A type that only opaque ops handle, such as a sequence, as its format serialises it."""
 
     name = "graph.foreign"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> Any:
-        with parser.in_angle_brackets():
-            return parse_value(parser)
-
-    def print_parameter(self, printer: Printer) -> None:
-        with printer.in_angle_brackets():
-            print_value(printer, self.data)
 
 
 Value = SSAValue[Tensor]

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from xdsl.ir import Block
+
 from ...dialects import graph as g
 from ...dialects.fields import integers
 from ...dialects.graph import Op, Value
@@ -63,15 +65,14 @@ def whole(value: Value, strides: Sequence[int] | None = None) -> Mosaic:
 
 def viewed(op: Op, operands: Sequence[Mosaic], limit: float = math.inf) -> Mosaic:
     """The mosaic of a view's result, given those of its operands."""
-    b = _Recorder()
-    if (parts := op.decompose(b, *op.inputs)) is not None:
+    scratch = Block()
+    if (parts := op.decompose(g.Builder(scratch), *op.inputs)) is not None:
         known: dict[Any, Mosaic] = dict(zip(op.inputs, operands, strict=True))
         try:
-            for part in b.ops:
+            for part in g.body_ops(scratch):
                 known[part.result] = viewed(part, [known[x] for x in part.inputs], limit)
         finally:
-            for part in b.ops:
-                part.drop_all_references()
+            scratch.drop_all_references()
         return known[parts]
     pieces: list[Piece] = []
     for piece in _pieces(op, operands):
@@ -80,16 +81,6 @@ def viewed(op: Op, operands: Sequence[Mosaic], limit: float = math.inf) -> Mosai
             if len(pieces) > limit:
                 raise TooManyPieces
     return tuple(pieces)
-
-
-class _Recorder(g.Builder):
-    def __init__(self) -> None:
-        super().__init__()
-        self.ops: list[Op] = []
-
-    def insert(self, op: Op) -> Sequence[Value]:
-        self.ops.append(op)
-        return super().insert(op)
 
 
 def _pieces(op: Op, operands: Sequence[Mosaic]) -> Iterator[Piece]:
