@@ -16,6 +16,7 @@ from ..errors import NpucError
 PathLike = str | os.PathLike[str]
 _readers: dict[str, str] = {}
 """For each side file that has been read, the model that named it."""
+_read: set[str] = set()
 
 
 @contextmanager
@@ -31,9 +32,14 @@ def _explained(action: str, path: PathLike) -> Generator[None]:
 def map_file(path: PathLike) -> memoryview:
     """A read-only view of a file's bytes, which are read only when they are touched."""
     with _explained("read", path), open(path, "rb") as file:
+        _read.add(os.path.realpath(path))
         if not os.fstat(file.fileno()).st_size:  # neither an empty file nor a pipe can be mapped
             return memoryview(file.read())
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def was_read(path: PathLike) -> bool:
+    return os.path.realpath(path) in _read
 
 
 def decode(data: bytes | memoryview, name: PathLike) -> str:

@@ -64,6 +64,8 @@ def run_process(command: Command) -> NoReturn:
     would only cost time.
     """
     gc.disable()
+    # OpenBLAS's idle threads would spin through the whole start-up, and slow it by a tenth.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
