@@ -101,7 +101,8 @@ class NestWriter:
     """The depth of an op that follows the loops."""
 
     def __init__(self, function: FunctionWriter, stages: Sequence[Stage]) -> None:
-        self.function, self.stages = function, stages
+        self.function = function
+        self.kernels = list(dict.fromkeys(stage.kernel for stage in stages))
         self.views = Block()
         self.loops: list[Header] = []
         self.ops: defaultdict[int, list[Operation]] = defaultdict(list)
@@ -161,7 +162,9 @@ class NestWriter:
             or self.function.view(x.pieces[0], x.type, self.views)
             for x in stage.operands
         ]
-        self.ops[depth].append(loop.Compute.make(target, *sources, block=stage.body.block, box=box))
+        layer = self.kernels.index(stage.kernel)
+        op = loop.Compute.make(target, *sources, block=stage.body.block, box=box, layer=layer)
+        self.ops[depth].append(op)
 
     def store(self, stage: Stage, depth: int, box: Box) -> None:
         memory = self.function.memory(stage.result)
@@ -172,13 +175,12 @@ class NestWriter:
         for depth in range(len(self.loops), 0, -1):
             inner = _looped(self.loops[depth - 1], self.ops[depth] + inner)
         self.views.add_ops(self.ops[0] + inner + self.ops[self.AFTER])
-        kernels = list(dict.fromkeys(stage.kernel for stage in self.stages))
         nest = loop.Nest.make(
             *self.overwritten,
             block=self.views,
-            label=" + ".join(kernel.label for kernel in kernels),
-            layers=[kernel.layer for kernel in kernels],
-            kernels=[kernel.number for kernel in kernels],
+            label=" + ".join(kernel.label for kernel in self.kernels),
+            layers=[kernel.layer for kernel in self.kernels],
+            kernels=[kernel.number for kernel in self.kernels],
             traffic=traffic,
             sram=sram,
             **self.decisions,

@@ -18,13 +18,14 @@ from .trace import Executions, Touch
 
 
 @dataclass
-class NestCost:
-    """One kernel, or one chain of them."""
+class Cost:
+    """Of one nest, or of one kernel in it."""
 
     label: str
     layers: tuple[str, ...]
+    nest: int
     reads: tuple[int, ...] = ()
-    """The earlier nests whose results it reads."""
+    """The earlier rows of its own list whose results it reads."""
     macs: int = 0
     dram_weight_bytes: int = 0
     dram_activation_bytes: int = 0
@@ -35,7 +36,9 @@ class NestCost:
     start: float = 0
     end: float = 0
     cycles: float = 0
-    """How much later the program ends for it. These add up to the total."""
+    """How much later the program ends for it. These add up to the total; kernels share their
+    nest's in proportion to how busy they are.
+    """
 
     @property
     def bound(self) -> str:
@@ -46,7 +49,7 @@ def _outside(executions: Executions) -> list[Touch]:
     return [touch for touch in executions.touches if not touch.memory.on_chip]
 
 
-def _bus_cycles(executions: Executions, target: Target, row: NestCost) -> Array:
+def _bus_cycles(executions: Executions, target: Target, row: Cost) -> Array:
     cycles = np.zeros(len(executions.order))
     for touch in _outside(executions):
         # A gather moves only what it picks.
@@ -62,8 +65,8 @@ def _bus_cycles(executions: Executions, target: Target, row: NestCost) -> Array:
     return cycles
 
 
-def count(executions: Executions, target: Target, row: NestCost) -> list[Issue]:
-    """Cost an instruction's executions, and add them to their nest's row."""
+def count(executions: Executions, target: Target, row: Cost) -> list[Issue]:
+    """Cost an instruction's executions, and add them to their kernel's row."""
     op, written = executions.op, executions.target
     bus, latency = _bus_cycles(executions, target, row), 0
     if isinstance(op, npu.Mac | npu.Vector):

@@ -9,7 +9,7 @@ from typing import Any
 from ..api import Program
 from ..dialects import npu
 from ..passes.remarks import Remark
-from ..simulator.counters import NestCost
+from ..simulator.counters import Cost
 from ..simulator.profile import Profile
 from ..targets.cost import mac_rate
 from .pages import render
@@ -52,10 +52,10 @@ def page(title: str, program: Program, remarks: Sequence[Remark] | None) -> str:
     )
 
 
-def _kernel_table(nests: Sequence[NestCost]) -> list[tuple[Any, ...]]:
+def _kernel_table(nests: Sequence[Cost]) -> list[tuple[Any, ...]]:
     heading = "#", "Layer", "Kernel", "Cycles", "MACs", "Weight bytes", "Activation bytes", "Bound"
 
-    def row(position: int, nest: NestCost) -> tuple[Any, ...]:
+    def row(position: int, nest: Cost) -> tuple[Any, ...]:
         work = round(nest.cycles), nest.macs, nest.dram_weight_bytes, nest.dram_activation_bytes
         return position, name_of(nest), nest.label, *work, nest.bound
 
@@ -78,7 +78,7 @@ def _spans(profile: Profile) -> list[list[Any]]:
     return spans
 
 
-def _graph(nests: Sequence[NestCost]) -> dict[str, Any]:
+def _graph(nests: Sequence[Cost]) -> dict[str, Any]:
     """A row for each kernel in the order of running, with an arc from each nest to its readers."""
     members = [list(zip_longest(n.label.split(" + "), n.layers, fillvalue="")) for n in nests]
     tops = list(accumulate((_ROW * len(kernels) + 4 for kernels in members), initial=0))

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..api import Program
-from ..simulator.counters import NestCost
+from ..simulator.counters import Cost
 from ..simulator.profile import Profile, Stats
 from ..simulator.timeline import QUEUES
 from .process import printable
@@ -17,13 +17,13 @@ from .terminal import byte_size, shortened, table
 SHOWN_KERNELS, SHOWN_HOST_OPS = 10, 5
 
 
-def name_of(nest: NestCost, width: int = sys.maxsize) -> str:
+def name_of(nest: Cost, width: int = sys.maxsize) -> str:
     """The user's layer, or the first and last of a chain."""
     ends = (*nest.layers[:1], *nest.layers[1:][-1:])
     return " .. ".join(shortened(layer, width // len(ends)) for layer in ends) or "(within SRAM)"
 
 
-def traffic(cost: NestCost | Stats) -> int:
+def traffic(cost: Cost | Stats) -> int:
     return cost.dram_weight_bytes + cost.dram_activation_bytes
 
 
@@ -66,7 +66,7 @@ def _costliest(profile: Profile) -> str:
     ranked = sorted(profile.nests, key=lambda nest: -nest.cycles)
     rows: list[tuple[object, ...]] = [("Layer", "Kernel", "Cycles", "Share", "DRAM", "Bound")]
 
-    def figures(nests: list[NestCost]) -> tuple[object, ...]:
+    def figures(nests: list[Cost]) -> tuple[object, ...]:
         cycles = sum(nest.cycles for nest in nests)
         share = f"{cycles / max(profile.stats.cycles, 1):.0%}"
         return round(cycles), share, byte_size(sum(map(traffic, nests)))

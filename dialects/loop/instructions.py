@@ -14,6 +14,7 @@ from xdsl.printer import Printer
 from ..body import Body
 from ..fields import (
     attribute,
+    integer,
     integers,
     number,
     parse_operand,
@@ -121,6 +122,8 @@ class Compute(Instruction):
     """
 
     name = "loop.compute"
+    layer = attribute(integer, default=0)
+    """Which of its nest's `layers` it belongs to."""
 
     @cached_property
     def body(self) -> Body:
@@ -142,10 +145,12 @@ class Compute(Instruction):
     def print(self, printer: Printer) -> None:
         self.print_head(printer)
         print_body(printer, self.sources, self.regions[0])
+        self.print_attrs(printer, omit=("box",))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         target, ranges = parse_operand(parser), parse_box(parser)
         parser.parse_punctuation("=")
         sources, region = parse_body(parser)
-        return cls.make(target, *sources, block=region.detach_block(0), box=ranges)
+        attrs: dict[str, Any] = cls.parse_attrs(parser) | {"box": ranges}
+        return cls.make(target, *sources, block=region.detach_block(0), **attrs)
