@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -238,22 +239,15 @@ class Chain:
         """The dying input that the result can best overwrite, and how far below it must start."""
         if self.accumulates or self.last.result not in residence.tensors:
             return None
-        sources = [source for x in (*self.inputs, *self.fixed) for source in x.sources]
+        readers = Counter(source for x in (*self.inputs, *self.fixed) for source in set(x.sources))
         leads: dict[Value, Any] = {}
         for operand, stream in self.inputs.items():
-            source, ascends = (
-                operand.pieces[0].source,
-                all(s.stride >= 0 for s in operand.pieces[0].spans),
-            )
-            if (
-                source
-                and source in residence.dying
-                and operand.is_strided
-                and ascends
-                and sources.count(source) == 1
-            ):
-                if (key := (operand, stream)) not in self._known:
-                    self._known[key] = self.cuts.lead(self.last, self.head.axis, operand, stream)
+            if any(span.stride < 0 for piece in operand.pieces for span in piece.spans):
+                continue
+            dying = [x for x in operand.sources if x in residence.dying and readers[x] == 1]
+            if source := max(dying, key=self.last.layout.nbytes, default=None):
+                if (key := (operand, stream, source)) not in self._known:
+                    self._known[key] = self.cuts.lead(self.last, self.head.axis, *key)
                 leads[source] = self._known[key]
         return min(leads.items(), key=lambda pair: pair[1][0], default=None)
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...dialects.graph import Access, Window
+from ...dialects.graph import Access, Value, Window
 from ...dialects.graph.access import hull
 from ...dialects.loop import aligned
 from ...passes.analysis.mosaic import Span
@@ -121,9 +121,11 @@ class Cuts:
         extents = self.ring_extents(stream, operand.type.shape, copies)
         return aligned(math.prod(extents) * operand.type.dtype.itemsize)
 
-    def lead(self, last: Stage, row_axis: int, operand: Operand, stream: Stream) -> Any:
-        """How far below an input the result must start, for each row to land on dead rows."""
-        layout, result, piece = last.layout, last.result, operand.pieces[0]
+    def lead(
+        self, last: Stage, row_axis: int, operand: Operand, stream: Stream, source: Value
+    ) -> Any:
+        """How far below a source the result must start, for each row to land on dead rows."""
+        layout, result = last.layout, last.result
         made = -(-np.arange(1, self.height + 1)[:, None] // self.steps) * self.steps
         oldest: Any = operand.type.shape[stream.pace.axis]
         for reader in stream.readers:
@@ -131,18 +133,25 @@ class Cuts:
             busy = reader.stage is last and not _in_step(reader, operand)
             rows = made - self.steps if busy else made * reader.pace.rate
             oldest = np.minimum(oldest, np.maximum(reader.oldest + rows * reader.window.stride, 0))
-        dead = piece.offset + oldest * piece.spans[stream.pace.axis].stride
+        dead: Any = source.type.size
+        for piece in operand.pieces:
+            if piece.source is source:
+                start, step, count, stride = piece.spans[stream.pace.axis]
+                dead = np.minimum(
+                    dead, piece.offset + np.clip((oldest - start) // step, 0, count) * stride
+                )
         unwritten = np.maximum(self.height - made, 0) * layout.strides(result)[row_axis]
         written = layout.nbytes(result) - unwritten * result.type.dtype.itemsize
         lead = (written - dead * operand.type.dtype.itemsize).max(0)
-        least = max(layout.nbytes(result) - layout.nbytes(operand.sources[0]), 0)
+        least = max(layout.nbytes(result) - layout.nbytes(source), 0)
         return np.tile(aligned(np.maximum(lead, least)), len(self.widths))
 
 
 def _in_step(reader: Reader, operand: Operand) -> bool:
     """Whether a stage reads each element from the same offset that it writes it to."""
     body, result = reader.stage.body, reader.stage.result
-    if (operand.type.dtype, operand.type.size) != (result.type.dtype, result.type.size):
+    alike = (operand.type.dtype, operand.type.size) == (result.type.dtype, result.type.size)
+    if not (alike and operand.is_strided):
         return False
     strides = (*reader.stage.layout.strides(result), *[None] * len(body.sizes))
     return all(

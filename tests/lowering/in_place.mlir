@@ -45,3 +45,14 @@ func.func @on_the_host(%x: tensor<4x4xf32>) -> tensor<4x4xi8> {
 // CHECK-NEXT: %[[C:.*]] = graph.fused "cast"
 // CHECK: npu.sram %[[C]]
 // CHECK: npu.vector
+
+// -----
+
+// One operand of a concat may be overwritten too.
+func.func @concat(%x: tensor<64x64xi8>, %z: tensor<64x64xi8>) -> tensor<64x128xi8> {
+  %both = graph.concat %x, %z {axis = 1} : tensor<64x128xi8>
+  %y = graph.neg %both : tensor<64x128xi8>
+  func.return %y : tensor<64x128xi8>
+}
+// CHECK-LABEL: @concat
+// CHECK: loop.nest %y, {{.*}} lead = 4160, sram = 12480}
