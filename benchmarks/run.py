@@ -10,6 +10,7 @@ from pathlib import Path
 # Simulation is compared one thread with one thread. Whole processes get the machine's default.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import interfaces
 import optimizing
 import scaling
 import scheduling
@@ -22,6 +23,7 @@ SUITES = {
     "compile": simulating.compile_times,
     "schedule": scheduling.schedule,
     "memory": scheduling.memory,
+    "interfaces": interfaces.interfaces,
     "scaling": scaling.scaling,
 }
 

@@ -10,11 +10,14 @@ import numpy as np
 from ..fields import attribute, integer, integers, require
 from ..symbolic import Dim, Dims
 from .access import Access, Window
-from .accumulate import Contraction
+from .accumulate import Arithmetic, Contraction
 from .builder import Builder
 from .movement import along
 from .types import Array, Tensor, Value, may_equal, tensor
 from .windows import Margins, Sliding, Windowed, channels_first, channels_last, padded, windows
+
+_MOST_COPIED = 2**20
+"""Windows overlap, so a large image's are copied out for BLAS a part at a time."""
 
 
 class Convolution(Windowed, Contraction):
@@ -71,23 +74,39 @@ class Conv(Convolution):
         return math.prod(self.inputs[1].type.shape[2 if self.groups == 1 else 1 :])
 
     def slide(self, slidings: Sequence[Sliding], margins: Margins, x: Array, w: Array) -> Array:
-        array, outputs, terms = self.arithmetic, w.shape[0], math.prod(w.shape[1:])
+        array = self.arithmetic
         image = padded(x, margins, array.x_zero, array.dtype)
         if array.x_zero:
             image = np.subtract(image, array.x_zero, out=None if image.dtype == x.dtype else image)
-        patches, filters = windows(image, slidings), channels_last(array.centred(w, array.w_zero))
-        outer = patches.shape[: x.ndim - 1]
-        groups = x.shape[1] // w.shape[1] if w.shape[1] else 1
-        if groups == 1:
-            rows = patches.reshape(math.prod(outer), terms)
-            y = array.multiply(rows, filters.reshape(outputs, terms).T)
-        elif groups == outputs == x.shape[1] and terms <= array.terms and x.ndim == 4:
-            y = _depthwise(patches, filters[..., 0]).astype(array.result, copy=False)
-        else:
-            by_group = np.moveaxis(patches.reshape(*patches.shape[:-1], groups, w.shape[1]), -2, 0)
-            rows = by_group.reshape(groups, math.prod(outer), terms)
-            y = array.multiply(rows, filters.reshape(groups, -1, terms).mT).transpose(1, 0, 2)
-        return channels_first(y.reshape(*outer, outputs))
+        filters = channels_last(array.centred(w, array.w_zero))
+        return channels_first(_convolve(array, windows(image, slidings), filters))
+
+
+def _convolve(array: Arithmetic, patches: Array, filters: Array) -> Array:
+    """Multiply windows by channels-last filters."""
+    outer, channels = patches.shape[: filters.ndim - 1], patches.shape[-1]
+    outputs, each, terms = len(filters), filters.shape[-1], math.prod(filters.shape[1:])
+    groups = channels // each if each else 1
+    if groups == outputs == channels > 1 and terms <= array.terms and filters.ndim == 4:
+        return _depthwise(patches, filters[..., 0]).astype(array.result, copy=False)
+    if patches.size > max(_MOST_COPIED, 4 * filters.size) and not patches.flags.c_contiguous:
+        axis = next((axis for axis, size in enumerate(outer) if size > 1), None)
+        if axis is not None:
+            filters, y = np.ascontiguousarray(filters), np.empty((*outer, outputs), array.result)
+            parts = min(patches.size // _MOST_COPIED + 1, outer[axis])
+            for to, part in zip(
+                *(np.array_split(a, parts, axis) for a in (y, patches)), strict=True
+            ):
+                to[...] = _convolve(array, part, filters)
+            return y
+    if groups == 1:
+        rows = patches.reshape(math.prod(outer), terms)
+        y = array.multiply(rows, filters.reshape(outputs, terms).T)
+    else:
+        by_group = np.moveaxis(patches.reshape(*patches.shape[:-1], groups, each), -2, 0)
+        rows = by_group.reshape(groups, math.prod(outer), terms)
+        y = array.multiply(rows, filters.reshape(groups, -1, terms).mT).transpose(1, 0, 2)
+    return y.reshape(*outer, outputs)
 
 
 def _depthwise(patches: Array, filters: Array) -> Array:
