@@ -88,7 +88,8 @@ def _convolve(array: Arithmetic, patches: Array, filters: Array) -> Array:
     outputs, each, terms = len(filters), filters.shape[-1], math.prod(filters.shape[1:])
     groups = channels // each if each else 1
     if groups == outputs == channels > 1 and terms <= array.terms and filters.ndim == 4:
-        return _depthwise(patches, filters[..., 0]).astype(array.result, copy=False)
+        y = _depthwise(patches, filters[..., 0])
+        return y.reshape(*outer, outputs).astype(array.result, copy=False)
     if patches.size > max(_MOST_COPIED, 4 * filters.size) and not patches.flags.c_contiguous:
         axis = next((axis for axis, size in enumerate(outer) if size > 1), None)
         if axis is not None:
