@@ -38,12 +38,12 @@ def _size(buffer: loop.Allocation) -> int:
 
 
 class _Lifetimes:
-    """For each top-level op, the top-level allocations that it is the last to touch."""
+    """Which top-level op is the `last` to touch each top-level allocation, and the reverse."""
 
     def __init__(self, block: Block) -> None:
         self.ops = list(block.ops)
         self.position: dict[Operation, int] = {}
-        last: dict[loop.Allocation, int] = {}
+        self.last = last = dict[loop.Allocation, int]()
         for position, top in enumerate(self.ops):
             if isinstance(top, loop.Allocation):
                 last[top] = position
@@ -87,8 +87,6 @@ class _Sram:
     def __init__(self, lives: _Lifetimes, capacity: int) -> None:
         self.lives = lives
         self.live: list[npu.Sram] = []
-        self.moved: dict[npu.Sram, npu.Sram] = {}
-        self.origins: dict[npu.Sram, npu.Sram] = {}
         self.size = 0
         held = 0
         for position, op, born in self._moments():
@@ -124,10 +122,7 @@ class _Sram:
                 self._compact(position, op, born)
                 fits = self._fit(op, born)
                 assert fits, "the live buffers were counted, and now leave one gap"
-            self.live += born
-            for dead in self.lives.dying[position]:
-                if isinstance(dead, npu.Sram):
-                    self.live.remove(self.moved.get(dead, dead))
+            self.live = [x for x in (*self.live, *born) if self.lives.last[x] > position]
 
     def _fit(self, op: Operation, born: Sequence[npu.Sram]) -> bool:
         """Place an op's new buffers without moving the live ones, if the gaps allow."""
@@ -184,5 +179,4 @@ class _Sram:
         assert block is not None
         block.insert_ops_before([new, loop.Nest.make(block=Block([copy]), label="move")], before)
         self.live[self.live.index(old)] = new
-        self.moved[self.origins.get(old, old)] = new
-        self.origins[new] = self.origins.get(old, old)
+        self.lives.last[new] = self.lives.last[old]

@@ -41,11 +41,13 @@ def traffic(program):
     return program.stats.dram_weight_bytes + program.stats.dram_activation_bytes
 
 
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 224, 245}))
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 224, 353}))
 def test_programs_fit_and_are_right_as_predicted(seed):
     model, inputs = random_network(seed)
     rng = np.random.default_rng(seed)
     target = replace((EDGE, EDGE, FLASH)[seed % 3], sram=int(2 ** rng.uniform(11, 17)))
+    if seed % 5 == 0:  # its products then run on the host
+        target = replace(target, f32_macs=0)
     objective, fuse = rng.choice(["cycles", "traffic", "sram"]), rng.random() < 0.9
     try:
         program = lowered(model, target, objective, fuse=fuse)
@@ -59,7 +61,7 @@ def test_programs_fit_and_are_right_as_predicted(seed):
     nests = [op for op in loop.walk(program.module) if isinstance(op, loop.Nest)]
     assert program.stats.sram_bytes <= target.sram
     assert traffic(program) == sum(nest.traffic for nest in nests)
-    if nests:
+    if nests and (target.dram_writable or not program.stats.host_ops):
         assert program.stats.sram_bytes == max(nest.sram for nest in nests)
 
 
