@@ -17,6 +17,7 @@ from npuc.passes.fusion import operator_fusion
 from npuc.passes.rule import Options
 from npuc.targets.machine import Target, load_target
 
+WAYS = "unfused", "fused", "scheduled"
 BUDGETS = (32, 96, 384)
 """In KiB."""
 
@@ -92,9 +93,8 @@ def schedule(models: Sequence[Path]) -> None:
         )
         moved = [*map(_traffic, lean), compulsory]
         traffic.append([path.stem, *(size / 1e6 for size in moved), Ratio(moved[2] / compulsory)])
-    ways = ["unfused", "fused", "scheduled"]
-    table(["M cycles", "ops", "kernels", *ways, "MACs / peak", "roofline", "over roofline"], cycles)
-    table(["MB moved", *ways, "compulsory", "over compulsory"], traffic)
+    table(["M cycles", "ops", "kernels", *WAYS, "MACs / peak", "roofline", "over roofline"], cycles)
+    table(["MB moved", *WAYS, "compulsory", "over compulsory"], traffic)
 
 
 def memory(models: Sequence[Path]) -> None:
@@ -106,10 +106,10 @@ def memory(models: Sequence[Path]) -> None:
     for path in of_kind(models, ".tflite"):
         if theirs := vela.get(path.stem):
             model = npuc.optimize(npuc.load(path))
-            ours = _stats(model, load_target("micro"), "sram").sram_bytes
-            least.append(
-                [path.stem, ours, theirs["least_sram"], Ratio(theirs["least_sram"] / ours)]
-            )
+            # The least size does not depend on the SRAM there is, so long as it is enough.
+            ours = [x.sram_bytes for x in _three_ways(model, load_target("micro", "64M"), "sram")]
+            rival = theirs["least_sram"]
+            least.append([path.stem, *ours, rival, Ratio(rival / ours[2])])
             for kib in BUDGETS:
                 target, rival = load_target("mini", kib * 1024), theirs[f"traffic_{kib}k"]
                 compulsory = _limits(model, target)[1]
@@ -118,6 +118,6 @@ def memory(models: Sequence[Path]) -> None:
                     traffic.append(
                         [path.stem, kib, *moved, compulsory, rival, Ratio(rival / moved[2])]
                     )
-    table(["least SRAM, bytes", "npuc", "Vela", "Vela / npuc"], least)
-    header = ["KiB", "unfused", "fused", "scheduled", "compulsory", "Vela", "Vela / npuc"]
+    table(["least SRAM, bytes", *WAYS, "Vela", "Vela / npuc"], least)
+    header = ["KiB", *WAYS, "compulsory", "Vela", "Vela / npuc"]
     table(["bytes moved", *header], traffic)
