@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate, zip_longest
+from itertools import groupby
 from typing import Any
 
 from ..api import Program
 from ..dialects import npu
 from ..passes.remarks import Remark
-from ..simulator.counters import Cost
 from ..simulator.profile import Profile
 from ..targets.cost import mac_rate
 from .pages import render
-from .summary import name_of, totals, traffic
+from .summary import chain_numbers, name_of, totals, traffic
 
 MOST_SPANS = 20_000
 """About as many as a browser zooms through smoothly."""
 _LANES = {"load": "DMA load", "store": "DMA store", "mac": "MAC", "vector": "vector"}
-_ROW, _GUTTER, _LETTER = 22, 90, 7.5
+_ROW, _GAP, _GUTTER, _BAR, _LETTER = 22, 4, 70, 50, 7.5
 """The graph's sizes, in pixels."""
 
 
@@ -30,7 +29,7 @@ def page(title: str, program: Program, remarks: Sequence[Remark] | None) -> str:
         "sram": target.sram,
         "peak_macs": max((mac_rate(target, op.body) for op in macs), default=target.int8_macs),
         "bandwidth": target.dram_bytes_per_cycle,
-        "kernels": [
+        "nests": [
             {"name": name_of(n), "macs": n.macs, "bytes": traffic(n), "cycles": n.cycles}
             for n in profile.nests
         ],
@@ -45,25 +44,25 @@ def page(title: str, program: Program, remarks: Sequence[Remark] | None) -> str:
         subtitle=f"On {target.name} at {target.clock_mhz:g} MHz.",
         data=charts,
         totals=totals(program),
-        graph=_graph(profile.nests),
-        kernels=_kernel_table(profile.nests),
+        graph=_graph(profile),
+        kernels=_kernel_table(profile),
         missed=None if remarks is None else [("Layer", "Rule", "Reason"), *missed],
         host=[("Layer", "Op"), *profile.host_ops],
     )
 
 
-def _kernel_table(nests: Sequence[Cost]) -> list[tuple[Any, ...]]:
-    heading = "#", "Layer", "Kernel", "Cycles", "MACs", "Weight bytes", "Activation bytes", "Bound"
-
-    def row(position: int, nest: Cost) -> tuple[Any, ...]:
-        work = round(nest.cycles), nest.macs, nest.dram_weight_bytes, nest.dram_activation_bytes
-        return position, name_of(nest), nest.label, *work, nest.bound
-
-    return [heading, *(row(position, nest) for position, nest in enumerate(nests, 1))]
+def _kernel_table(profile: Profile) -> list[tuple[Any, ...]]:
+    figures = "Cycles", "MACs", "Weight bytes", "Activation bytes"
+    rows: list[tuple[Any, ...]] = [("#", "Layer", "Kernel", "Chain", *figures, "Bound")]
+    chains = chain_numbers(profile)
+    for position, k in enumerate(profile.kernels, 1):
+        work = round(k.cycles), k.macs, k.dram_weight_bytes, k.dram_activation_bytes
+        rows.append((position, name_of(k), k.label, chains.get(k.nest, ""), *work, k.bound))
+    return rows
 
 
 def _spans(profile: Profile) -> list[list[Any]]:
-    """When each queue is busy. A long program's shortest gaps within a kernel are closed."""
+    """When each queue is busy. A long program's shortest gaps within a nest are closed."""
     crowded = len(profile.events) > MOST_SPANS
     gap = len(_LANES) * profile.stats.cycles / MOST_SPANS if crowded else 0
     spans: list[list[Any]] = []
@@ -78,26 +77,34 @@ def _spans(profile: Profile) -> list[list[Any]]:
     return spans
 
 
-def _graph(nests: Sequence[Cost]) -> dict[str, Any]:
-    """A row for each kernel in the order of running, with an arc from each nest to its readers."""
-    members = [list(zip_longest(n.label.split(" + "), n.layers, fillvalue="")) for n in nests]
-    tops = list(accumulate((_ROW * len(kernels) + 4 for kernels in members), initial=0))
-    rows: list[tuple[int, str, str]] = []
-    edges: list[str] = []
-    for nest, kernels, top in zip(nests, members, tops, strict=False):
-        first = top + _ROW // 2
-        rows += [(first + _ROW * index, *kernel) for index, kernel in enumerate(kernels)]
-        edges.append(f"M{_GUTTER} {first}V{rows[-1][0]}")
-        for feeder in nest.reads:
-            source = tops[feeder] + _ROW * len(members[feeder]) - _ROW // 2
-            x = _GUTTER - min(7 * max(first - source - _ROW - 4, 0) ** 0.5, 1.25 * _GUTTER)
-            edges.append(f"M{_GUTTER} {source}C{x:.0f} {source} {x:.0f} {first} {_GUTTER} {first}")
-    longest = max((len(label) + len(layer) for _, label, layer in rows), default=0)
+def _graph(profile: Profile) -> dict[str, Any]:
+    """A row for each kernel in the order of running, with an arc from each one that it reads."""
+    kernels, chains = profile.kernels, chain_numbers(profile)
+    ys = [_ROW * index + _GAP * k.nest + _ROW // 2 for index, k in enumerate(kernels)]
+    costliest = max([1.0, *(k.cycles for k in kernels)])
+    rows = [
+        (y, k.label, name_of(k), round(_BAR * k.cycles / costliest, 1))
+        for y, k in zip(ys, kernels, strict=True)
+    ]
+    bands = [
+        (chains[nest], next(group)[0] - _ROW // 2, _ROW * len(profile.nests[nest].layers))
+        for nest, group in groupby(zip(ys, kernels, strict=True), lambda pair: pair[1].nest)
+        if nest in chains
+    ]
+    longest = max((len(label) + len(layer) for _, label, layer, _ in rows), default=0)
     return {
         "x": _GUTTER,
-        "width": max(_GUTTER + 30 + _LETTER * longest, 560),
-        "height": tops[-1],
+        "text_x": _GUTTER + _BAR + 20,
+        "width": _GUTTER + _BAR + 40 + _LETTER * longest,
+        "height": max(ys, default=0) + _ROW // 2,
         "rows": rows,
-        "edges": edges,
-        "bands": [(top, _ROW * len(k)) for top, k in zip(tops, members, strict=False) if k[1:]],
+        "edges": [_arc(ys[read], y) for y, k in zip(ys, kernels, strict=True) for read in k.reads],
+        "bands": bands,
     }
+
+
+def _arc(start: int, end: int) -> str:
+    """Straight between neighbours, and wider the further it reaches."""
+    bulge = min(5 * max(end - start - _ROW - _GAP, 0) ** 0.5, 1.25 * _GUTTER)
+    x = round(_GUTTER - bulge)
+    return f"M{_GUTTER} {start}C{x} {start} {x} {end} {_GUTTER} {end}"

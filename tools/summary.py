@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
@@ -17,10 +16,15 @@ from .terminal import byte_size, shortened, table
 SHOWN_KERNELS, SHOWN_HOST_OPS = 10, 5
 
 
-def name_of(nest: Cost, width: int = sys.maxsize) -> str:
-    """The user's layer, or the first and last of a chain."""
-    ends = (*nest.layers[:1], *nest.layers[1:][-1:])
-    return " .. ".join(shortened(layer, width // len(ends)) for layer in ends) or "(within SRAM)"
+def name_of(cost: Cost) -> str:
+    """A kernel's layer in the user's model, or the first and last of a chain."""
+    return " .. ".join((*cost.layers[:1], *cost.layers[1:][-1:])) or "(within SRAM)"
+
+
+def chain_numbers(profile: Profile) -> dict[int, int]:
+    """Counts from 1 the nests that run several kernels."""
+    chains = (cost.nest for cost in profile.nests if len(cost.layers) > 1)
+    return {nest: number for number, nest in enumerate(chains, 1)}
 
 
 def traffic(cost: Cost | Stats) -> int:
@@ -33,9 +37,14 @@ def as_data(program: Program) -> dict[str, Any]:
         "target": asdict(target),
         "stats": asdict(profile.stats),
         "milliseconds": milliseconds(program),
-        "kernels": [asdict(nest) | {"bound": nest.bound} for nest in profile.nests],
+        "kernels": list(map(_kernel_data, profile.kernels)),
         "host_ops": [op._asdict() for op in profile.host_ops],
     }
+
+
+def _kernel_data(kernel: Cost) -> dict[str, Any]:
+    figures = {key: value for key, value in asdict(kernel).items() if key != "layers"}
+    return {"layer": name_of(kernel), **figures, "bound": kernel.bound}
 
 
 def milliseconds(program: Program) -> float:
@@ -63,20 +72,22 @@ def as_text(program: Program) -> str:
 
 
 def _costliest(profile: Profile) -> str:
-    ranked = sorted(profile.nests, key=lambda nest: -nest.cycles)
-    rows: list[tuple[object, ...]] = [("Layer", "Kernel", "Cycles", "Share", "DRAM", "Bound")]
+    ranked = sorted(profile.kernels, key=lambda kernel: -round(kernel.cycles))
+    chains = chain_numbers(profile)
+    heading = "Layer", "Kernel", "Chain" if chains else "", "Cycles", "Share", "DRAM", "Bound"
+    rows: list[tuple[object, ...]] = [heading]
 
-    def figures(nests: list[Cost]) -> tuple[object, ...]:
-        cycles = sum(nest.cycles for nest in nests)
+    def figures(kernels: list[Cost]) -> tuple[object, ...]:
+        cycles = sum(kernel.cycles for kernel in kernels)
         share = f"{cycles / max(profile.stats.cycles, 1):.0%}"
-        return round(cycles), share, byte_size(sum(map(traffic, nests)))
+        return round(cycles), share, byte_size(sum(map(traffic, kernels)))
 
-    for nest in ranked[:SHOWN_KERNELS]:
-        kind = f"chain of {len(nest.layers)}" if len(nest.layers) > 1 else nest.label
-        rows.append((name_of(nest, 46), shortened(kind, 28), *figures([nest]), nest.bound))
+    for kernel in ranked[:SHOWN_KERNELS]:
+        names = shortened(name_of(kernel), 42), shortened(kernel.label, 24)
+        rows.append((*names, chains.get(kernel.nest, ""), *figures([kernel]), kernel.bound))
     if rest := ranked[SHOWN_KERNELS:]:
-        rows.append((f"({len(rest)} more)", "", *figures(rest), ""))
-    return table(rows, "<<>>><") if ranked else ""
+        rows.append((f"({len(rest)} more)", "", "", *figures(rest), ""))
+    return table(rows, "<<>>>><") if ranked else ""
 
 
 def _on_host(profile: Profile) -> str:

@@ -81,8 +81,9 @@ def test_run_names_the_costliest_layers_and_what_fusion_saved(cli, network):
     data = json.loads(cli("npuc", "run", network, "--json", "--compare-unfused").out)
     _, out, _ = cli("npuc", "run", network, "--compare-unfused")
     costliest = max(data["kernels"], key=lambda kernel: kernel["cycles"])
+    assert {kernel["layer"] for kernel in data["kernels"]} >= {"stem", "block1.depthwise"}
     top = out.splitlines()[1]
-    assert top.startswith(costliest["layers"][0]) and top.endswith(costliest["bound"])
+    assert top.startswith(costliest["layer"]) and top.endswith(costliest["bound"])
     unfused, fused = data["unfused"]["cycles"], data["stats"]["cycles"]
     assert rows(out)["Cycles"][:2] == [f"{unfused:,}", f"{fused:,}"]
     assert sum(kernel["cycles"] for kernel in data["kernels"]) == pytest.approx(fused, abs=1)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 
 import onnx
 import pytest
@@ -47,11 +48,15 @@ def test_the_report_draws_every_part_and_keeps_names_as_text(cli, visit, network
 
     assert page.inner_text("h1") == "<i>net.onnx"
     assert f"{data['stats']['cycles']:,}" in page.inner_text("dl")
-    assert page.locator("#timeline .js-line").count() > len(data["kernels"])
-    assert page.locator("#timeline .barlayer .point").count() > len(data["kernels"])
+    kernels = data["kernels"]
+    nests = Counter(kernel["nest"] for kernel in kernels)
+    assert page.locator("#timeline .js-line").count() > len(nests)
+    assert page.locator("#timeline .barlayer .point").count() > len(nests)
     assert page.locator("#roofline .point").count() > 1
-    chains = sum(len(kernel["layers"]) > 1 for kernel in data["kernels"])
-    assert page.locator("#graph rect").count() == chains
+    assert page.locator("#graph rect").count() == sum(size > 1 for size in nests.values()) > 0
+    assert page.locator("#graph circle").count() == len(kernels)
+    assert page.locator("#graph .edge").count() == sum(len(k["reads"]) for k in kernels)
+    assert [k["layer"] for k in kernels if k["reads"][1:]] == ["block1.project", "block3.project"]
     assert "has other readers" in page.inner_text("#missed")
 
     assert page.evaluate("window.ran") is None
@@ -59,10 +64,10 @@ def test_the_report_draws_every_part_and_keeps_names_as_text(cli, visit, network
     page.evaluate("Plotly.Fx.hover('roofline', [{curveNumber: 1, pointNumber: 0}])")
     assert page.text_content("#roofline .hovertext").startswith(NAMES[0])
 
-    cycles = sorted(round(kernel["cycles"]) for kernel in data["kernels"])
+    cycles = sorted(round(kernel["cycles"]) for kernel in kernels)
     for expected in (cycles[::-1], cycles):
         page.click("#kernels th button:text-is('Cycles')")
-        shown = page.locator("#kernels td:nth-child(4)").all_text_contents()
+        shown = page.locator("#kernels td:nth-child(5)").all_text_contents()
         assert shown == [f"{count:,}" for count in expected]
 
 
