@@ -7,6 +7,8 @@ from .dialects.graph import (
     Builder,
     Elementwise,
     Op,
+    Pool,
+    Reduce,
     Tensor,
     Value,
     Window,
@@ -14,7 +16,6 @@ from .dialects.graph import (
     producer,
     tensor,
 )
-from .dialects.graph.pooling import Pool
 from .dialects.graph.windows import Margins, Sliding, channels_first, padded, windows
 from .dialects.module import functions
 from .formats.onnx.emitter import exporter
@@ -23,8 +24,8 @@ from .passes.registry import compiler_pass
 from .passes.rule import Options, Outcome, Rewriter, rule, why_shared
 
 __all__ = [
-    "Array", "Builder", "Elementwise", "Margins", "Op", "Options", "Outcome", "Pool", "Rewriter",
-    "Sliding", "Tensor", "Value", "Window", "Windowed", "attribute", "channels_first",
+    "Array", "Builder", "Elementwise", "Margins", "Op", "Options", "Outcome", "Pool", "Reduce",
+    "Rewriter", "Sliding", "Tensor", "Value", "Window", "Windowed", "attribute", "channels_first",
     "compiler_pass", "exporter", "flag", "functions", "graph", "importer", "integer", "integers",
     "one_of", "padded", "producer", "real", "require", "rule", "tensor", "text", "why_shared",
     "windows",

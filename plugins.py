@@ -17,7 +17,7 @@ from .errors import NpucError
 ENTRY_POINT_GROUP = "npuc.plugins"
 LOADED: list[Path] = []
 """The plug-in files that this process has run."""
-_installed_files: set[str | None] = set()
+_installed_files: list[str] = []
 
 
 def _cause(error: BaseException) -> str:
@@ -42,9 +42,18 @@ def _loading(plugin: str, file: str | None = None) -> Generator[None]:
 
 
 def blame(error: Exception) -> NpucError | None:
-    """Restate an error that passed through a plug-in's code, naming the plug-in."""
-    place = _last_place(error, {*map(str, LOADED), *_installed_files})
-    return place and NpucError(f"plug-in {place[0]}:{place[1]} failed: {_cause(error)}")
+    """Restate an unforeseen error that a plug-in may have caused, naming the plug-in."""
+    from traceback import extract_tb
+
+    if not (files := [*_installed_files, *map(str, LOADED)]):
+        return None
+    if place := _last_place(error, files):
+        return NpucError(f"plug-in {place[0]}:{place[1]} failed: {_cause(error)}")
+    last = extract_tb(error.__traceback__)[-1]
+    return NpucError(
+        f"{_cause(error)}, at {last.filename}:{last.lineno}\n"
+        f"An op or a rule may have returned something wrong. Plug-ins in use: {', '.join(files)}"
+    )
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
@@ -70,4 +79,4 @@ def load_installed() -> None:
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         with _loading(f"'{entry.name}' ({entry.value})"):
             entry.load()
-        _installed_files.add(sys.modules[entry.module].__file__)
+        _installed_files.append(sys.modules[entry.module].__file__ or entry.module)

@@ -53,6 +53,20 @@ def test_a_plugin_that_fails_later_is_named_with_its_line(tmp_path):
     assert "Traceback" not in done.stderr
 
 
+def test_a_plugin_that_returns_nonsense_is_named(tmp_path):
+    (tmp_path / "wrong.py").write_text(WRONG_RULE.replace("b.like(op, inner.x)", "True"))
+    done = run(tmp_path, "npuc", "run", EXAMPLES / "even_functions.mlir", "--load-plugin=wrong.py")
+    assert done.returncode == 1
+    assert "wrong.py" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_an_op_whose_result_would_only_broadcast_is_named(tmp_path):
+    source = (EXAMPLES / "snake.py").read_text().replace("return x +", "return x.max() #")
+    (tmp_path / "snake.py").write_text(source)
+    done = run(tmp_path, "npuc", "run", EXAMPLES / "snake.mlir", "--load-plugin", "snake.py")
+    assert done.stderr.startswith("error: the op example.snake computes the shape [], not [")
+
+
 def test_a_wrong_rule_is_caught_and_nothing_is_written(tmp_path):
     (tmp_path / "wrong.py").write_text(WRONG_RULE)
     given = EXAMPLES / "even_functions.mlir", "--load-plugin", "wrong.py"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...errors import NpucError
 from .constants import Constant, array_of, compact
 from .op import Op
 from .types import Array, Encoded, Tensor, Value
@@ -133,7 +134,11 @@ def _primitive(op: Op, arrays: Sequence[Array]) -> Array:
             shape = np.broadcast_shapes(*(array.shape for array in arrays))
             return np.broadcast_to(np.asarray(small, result.dtype), shape)
         compute = op.tile((), ()) if op.is_elementwise else op.evaluate
-        return np.asarray(compute(*arrays), result.dtype)
+        array = np.asarray(compute(*arrays), result.dtype)
+    if result.is_static and array.shape != result.shape:
+        shapes = f"{list(array.shape)}, not {list(result.shape)}"
+        raise NpucError(f"the op {op.name} computes the shape {shapes}")
+    return array
 
 
 def evaluate(op: Op, arrays: Sequence[Array]) -> list[Array]:
