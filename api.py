@@ -45,14 +45,14 @@ def load(
 @collector_paused()
 def save(model: ModuleOp | Program, path: PathLike, opset: int | None = None) -> None:
     """Write a `.onnx` or `.mlir` file. ONNX keeps the model's own opset unless one is given."""
-    models.save(model.module if isinstance(model, Program) else model, path, opset)
+    models.save(_module_of(model), path, opset)
 
 
 def to_text(model: ModuleOp | Program) -> str:
     """The IR as text, with large constants shown as keys."""
     from .formats import text
 
-    return text.to_text(model.module if isinstance(model, Program) else model)
+    return text.to_text(_module_of(model))
 
 
 @collector_paused()
@@ -60,21 +60,22 @@ def optimize(model: ModuleOp, *, lossy: bool = False, disable: Iterable[str] = (
     """Apply the graph rewrites to a copy of the model."""
     from .passes import pipeline
 
-    module = model.clone()
-    pipeline.optimize(module, rule_options(lossy, disable))
+    module = _module_of(model).clone()
+    pipeline.optimize(module, _rule_options(lossy, disable))
     return module
 
 
-def evaluate(model: ModuleOp, inputs: Mapping[str, Any]) -> Tensors:
+def evaluate(model: ModuleOp | Program, inputs: Mapping[str, Any]) -> Tensors:
     """Run a model of any level. The outputs come by name, in the model's order."""
     from .simulator.run import run
 
-    return named_outputs(model, run(model, ordered_inputs(model, inputs), run_opaque(model)))
+    module = _module_of(model)
+    return named_outputs(module, run(module, ordered_inputs(module, inputs), run_opaque(module)))
 
 
 @collector_paused()
 def compile(
-    model: ModuleOp,
+    model: ModuleOp | Program,
     target: Target | str | Path | None = None,
     sram: int | str | None = None,
     objective: str | None = None,
@@ -88,8 +89,8 @@ def compile(
     `objective` is `cycles`, the default, or `traffic` or `sram`. A `checked` program runs more
     slowly, and proves that each read finds its operand. A compiled model stays as it is.
     """
-    module = model.clone()
-    compile_in_place(module, target, sram, objective, rule_options(lossy, disable))
+    module = _module_of(model).clone()
+    compile_in_place(module, target, sram, objective, _rule_options(lossy, disable))
     return Program(module, checked=checked)
 
 
@@ -126,7 +127,15 @@ class Program:
         return self._simulation.profile
 
 
-def rule_options(lossy: bool, disable: Iterable[str]) -> Options:
+def _module_of(model: object) -> ModuleOp:
+    if isinstance(model, Program):
+        return model.module
+    if not isinstance(model, ModuleOp):
+        raise NpucError(f"expected a model from npuc.load(path), not a {type(model).__name__}")
+    return model
+
+
+def _rule_options(lossy: bool, disable: Iterable[str]) -> Options:
     disabled = frozenset([disable] if isinstance(disable, str) else disable)
     return Options(lossy=lossy, disabled=disabled)
 

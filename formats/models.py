@@ -37,6 +37,8 @@ def check_kind(path: PathLike, data: bytes | memoryview) -> None:
 
 
 def load(path: PathLike, shapes: Shapes | None = None, bind_inputs: bool = False) -> ModuleOp:
+    if shapes is not None and not isinstance(shapes, Mapping):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise NpucError("the shapes must be a dict by input name, as in {'x': (1, 3, 224, 224)}")
     if not os.path.isfile(path):
         raise NpucError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
     suffix = suffix_of(path, READS)

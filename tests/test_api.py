@@ -62,3 +62,14 @@ def test_fusion_can_be_disabled_like_a_rule(network):
     model = npuc.load(network)
     unfused = npuc.compile(model, disable="operator-fusion")
     assert unfused.stats.kernels > npuc.compile(model).stats.kernels
+
+
+def test_a_program_stands_in_for_a_model_and_a_path_does_not(path):
+    program = npuc.compile(npuc.load(path, shapes={"x": (1,)}))
+    assert npuc.evaluate(program, {"x": [2], "i": 0})["z"].tolist() == [4]
+    assert npuc.compile(program).stats == program.stats
+    for function in (npuc.optimize, npuc.compile, npuc.to_text):
+        with pytest.raises(npuc.NpucError, match=r"from npuc\.load\(path\), not a str"):
+            function(str(path))
+    with pytest.raises(npuc.NpucError, match="a dict by input name"):
+        npuc.load(path, shapes=(1,))

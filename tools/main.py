@@ -96,7 +96,7 @@ def argument_parser() -> ArgumentParser:
         command = commands.add_parser(name, help=description, description=description)
         command.add_argument("model", metavar="MODEL", help="a .onnx, .tflite or .mlir file")
         add_flags(command)
-        add_model_flags(command)
+        add_model_flags(command, remarks=name != "sweep")
     return parser
 
 

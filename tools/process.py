@@ -118,7 +118,7 @@ def shape_argument(text: str) -> tuple[str, tuple[int, ...]]:
     return name.strip(), tuple(map(int, re.findall(r"\d+", sizes)))
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: argparse.ArgumentParser, *, remarks: bool = True) -> None:
     """The flags that say how a model is read and rewritten."""
     parser.add_argument(
         "--shape",
@@ -142,9 +142,10 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         metavar="RULE",
         help="do not apply this rule",
     )
-    parser.add_argument(
-        "--remarks", action="store_true", help="say which rules fired, and why others did not"
-    )
+    if remarks:
+        parser.add_argument(
+            "--remarks", action="store_true", help="say which rules fired, and why others did not"
+        )
     parser.add_argument(
         "--load-plugin",
         action="append",

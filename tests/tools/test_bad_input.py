@@ -113,6 +113,7 @@ MISTAKES = {
     "npuc run good.onnx --trace out.mlir --outputs out.mlir": "two outputs to one file",
     "npuc run good.onnx --outputs good.onnx": "good.onnx: cannot write: it is the model",
     "npuc sweep good.onnx --sram 32K,lots --csv out.mlir": "'lots' is not a size",
+    "npuc sweep good.onnx --remarks --csv out.mlir": "unknown flag '--remarks'",
     "npuc sweep cut.onnx --sram 32K --csv out.mlir": "cut.onnx: ",
     "npuc-opt absent.mlir -o out.mlir": "absent.mlir: cannot read",
     "npuc-opt empty.mlir -o out.mlir": "empty.mlir: the file is empty",
