@@ -121,7 +121,7 @@ def _sum(terms: Iterable[tuple[Monomial, int]]) -> Dim:
 
 
 def _call(name: str, a: Dim, b: Dim) -> Expr:
-    if name != "floordiv":
+    if not name.endswith("div"):
         a, b = sorted((a, b), key=lambda dim: (isinstance(dim, int), str(dim)))
     return Expr({(Atom(f"{name}({a}, {b})", name, (a, b)),): 1})
 
@@ -168,6 +168,14 @@ def floordiv(a: Dim, b: Dim) -> Dim:
     return whole + _call("floordiv", rest, b // common)
 
 
+def truncdiv(a: Dim, b: Dim) -> Dim:
+    """Divide towards zero, by a divisor that is not negative."""
+    quotient = floordiv(a, b)
+    if at_most(0, a) or quotient * b == a:
+        return quotient
+    return -floordiv(-a, b) if at_most(a, 0) else _call("truncdiv", a, b)
+
+
 def _exact_quotient(a: Dim, b: Expr) -> Dim | None:
     """Divide polynomials, if one of the divisor's terms divides the dividend to nothing."""
     order: Callable[[Monomial], Any] = lambda m: (len(m), [atom.text for atom in m])  # noqa: E731
@@ -208,7 +216,7 @@ def _atom_bounds(atom: Atom) -> tuple[float, float]:
     if atom.name == "broadcast":
         return min(a_low, b_low), max(a_high, b_high)
     if b_low == b_high:
-        return a_low // b_low, a_high // b_low
+        return a_low // b_low, a_high // b_low + (atom.name == "truncdiv" and a_high < 0)
     largest = max(-a_low, a_high)
     return 0 if a_low >= 0 and b_low >= 0 else -largest, largest
 
@@ -252,12 +260,14 @@ def broadcast(a: Dim, b: Dim) -> Dim:
 
 FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "floordiv": floordiv,
+    "truncdiv": truncdiv,
     "min": minimum,
     "max": maximum,
     "broadcast": broadcast,
 }
 _ON_ARRAYS: dict[str, Callable[[Any, Any], Any]] = {
     "floordiv": np.floor_divide,
+    "truncdiv": lambda a, b: np.sign(a) * (abs(a) // b),
     "min": np.minimum,
     "max": np.maximum,
     "broadcast": lambda a, b: np.where(a == 1, b, a),

@@ -6,6 +6,7 @@ from .attention import Attention
 from .builder import Builder, Expander, evaluate
 from .constants import Constant, Range, Sizes, array_of, compact
 from .convolution import Conv, Convolution, ConvTranspose
+from .einsum import Einsum
 from .elementwise import (
     Abs, Add, And, Binary, Cast, Ceil, Clamp, Cos, Div, Elementwise, Equal, Erf, Exp, Floor,
     Greater, GreaterOrEqual, IsInf, IsNaN, LeakyRelu, Less, LessOrEqual, Log, Max, Min, Mod, Mul,
@@ -20,14 +21,15 @@ from .movement import (
     Tile, Transpose, along, inverse, reshape, slice_axis, transpose,
 )  # fmt: skip
 from .norms import (
-    GroupNorm, InstanceNorm, LayerNorm, LogSoftmax, RmsNorm, Softmax, TrainingBatchNorm,
+    FlatSoftmax, GroupNorm, InstanceNorm, LayerNorm, LocalResponseNorm, LogSoftmax, RmsNorm,
+    Softmax, TrainingBatchNorm,
 )  # fmt: skip
 from .op import OPS, Op, layer_name, named, producer
 from .pooling import AveragePool, MaxPool, Pool, SumPool
 from .quantization import Conversion, Dequantize, Quantize, Reinterpret, Rescale
 from .reductions import (
-    ArgMax, ArgMin, ArgTopK, CumSum, Reduce, ReduceL2, ReduceMax, ReduceMean, ReduceMin,
-    ReduceProd, ReduceSum, TopK,
+    ArgMax, ArgMin, ArgTopK, CumSum, Reduce, ReduceL1, ReduceL2, ReduceMax, ReduceMean, ReduceMin,
+    ReduceProd, ReduceSum, ReduceSumSquare, TopK,
 )  # fmt: skip
 from .resize import Resize
 from .rowwise import Rowwise, RowwiseCast, RowwiseDequantize, SparseLengthsWeightedSum

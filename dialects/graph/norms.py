@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..fields import attribute, integer, real, require
+import numpy as np
+
+from ..fields import attribute, flag, integer, real, require
 from .activations import EPSILON
 from .builder import Builder
-from .elementwise import Add, Div, Exp, Log, Mul, Sqrt, Sub
+from .elementwise import Add, Div, Exp, Log, Mul, Pow, Sqrt, Sub
 from .movement import Expand, along, reshape
 from .op import Op, check_axis
+from .pooling import SumPool
 from .reductions import AlongAxis, ReduceMax, ReduceMean, ReduceSum
-from .types import Tensor, Value, broadcast_dims, may_equal, tensor
+from .types import Tensor, Value, broadcast_dims, may_equal, product, tensor
 
 
 class Softmax(AlongAxis):
@@ -34,6 +37,46 @@ class LogSoftmax(AlongAxis):
     def decompose(self, b: Builder, x: Value) -> Value:
         shifted = b(Sub, x, b(ReduceMax, x, axes=[self.axis]))
         return b(Sub, shifted, b(Log, b(ReduceSum, b(Exp, shifted), axes=[self.axis])))
+
+
+class FlatSoftmax(Op):
+    """A softmax, or its `log`, over `axis` and every axis after it, as ONNX's before opset 13."""
+
+    name = "graph.flat_softmax"
+    axis = attribute(integer)
+    log = attribute(flag, default=False)
+
+    def infer(self, x: Tensor) -> Tensor:
+        check_axis(self.axis, x.rank)
+        return tensor(self.common_element(x), x.dims)
+
+    def decompose(self, b: Builder, x: Value) -> Value:
+        dims, axis = x.type.dims, self.axis
+        rows = reshape(b, x, (*dims[:axis], product(dims[axis:])))
+        return reshape(b, b(LogSoftmax if self.log else Softmax, rows, axis=axis), dims)
+
+
+class LocalResponseNorm(Op):
+    """`x / (bias + alpha * s) ** beta`, where `s` is the mean square of `size` nearby channels."""
+
+    name = "graph.lrn"
+    onnx = "LRN"
+    widens = True
+    size = attribute(integer)
+    alpha = attribute(real, default=float(np.float32(1e-4)))
+    beta = attribute(real, default=0.75)
+    bias = attribute(real, default=1.0)
+
+    def infer(self, x: Tensor) -> Tensor:
+        require(x.rank > 2 and (x.is_float or x.is_encoded), "takes an image of floats")
+        require(self.size > 0, "the size must be positive")
+        return tensor(self.common_element(x), x.dims)
+
+    def decompose(self, b: Builder, x: Value) -> Value:
+        dims, pads = x.type.dims, ((self.size - 1) // 2, 0, self.size // 2, 0)
+        squares = reshape(b, b(Mul, x, x), (dims[0], 1, dims[1], product(dims[2:])))
+        sums = reshape(b, b(SumPool, squares, kernel=(self.size, 1), pads=pads), dims)
+        return b(Div, x, b(Pow, b(Add, b(Mul, sums, self.alpha / self.size), self.bias), self.beta))
 
 
 class Norm(Op):

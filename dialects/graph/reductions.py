@@ -11,7 +11,7 @@ from ..fields import attribute, dim, flag, integer, integers, require
 from ..symbolic import Dims, at_most
 from .access import Access, Window, identity
 from .builder import Builder
-from .elementwise import Cast, Div, Mul, Sqrt
+from .elementwise import Abs, Cast, Div, Mul, Sqrt
 from .indexing import GatherElements
 from .op import Op, check_axis
 from .types import Array, DType, Tensor, Value, product, tensor
@@ -113,6 +113,26 @@ class ReduceMean(Reduce):
             return b(Div, b(ReduceSum, x, **self.attrs), count)
         total = b(ReduceSum, x, element=np.int64, **self.attrs)
         return b(Cast, b(Div, total, count), element=dtype)
+
+
+class ReduceL1(Reduce):
+    """The sum of magnitudes."""
+
+    name = "graph.reduce_l1"
+    widens = True
+
+    def decompose(self, b: Builder, x: Value) -> Value:
+        return b(ReduceSum, b(Abs, x), **self.attrs)
+
+
+class ReduceSumSquare(Reduce):
+    """The sum of squares."""
+
+    name = "graph.reduce_sum_square"
+    widens = True
+
+    def decompose(self, b: Builder, x: Value) -> Value:
+        return b(ReduceSum, b(Mul, x, x), **self.attrs)
 
 
 class ReduceL2(Reduce):

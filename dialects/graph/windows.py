@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..fields import attribute, integers, require
+from ..fields import attribute, integers, one_of, require
 from ..symbolic import Dim, Dims
 from .access import Access, Box, Window
 from .half import convert
@@ -37,6 +37,8 @@ class Sliding(NamedTuple):
 class Windowed(Op):
     """An op on `[batch, channels, *image]`. `pads` lists every axis's start, then every end.
 
+    With `same`, the pads are those for stride 1. They shrink to the least that gives as many
+    windows, and an odd element then goes to the `upper` or the `lower` end.
     A subclass gives `kernel_shape` and `slide`.
     """
 
@@ -44,6 +46,7 @@ class Windowed(Op):
     strides = attribute(integers, default=())
     dilations = attribute(integers, default=())
     pads = attribute(integers, default=())
+    same = attribute(one_of("", "upper", "lower"), default="")
 
     @classmethod
     def convert(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +67,17 @@ class Windowed(Op):
         pads = self.pads or (0,) * 2 * rank
         lists = kernel, self.strides or ones, self.dilations or ones, pads[:rank], pads[rank:]
         require(all(len(values) == rank for values in lists), "needs one entry for each image axis")
-        return list(map(Sliding, *lists))
+        slidings = list(map(Sliding, *lists))
+        return list(map(self._shrunk, slidings, self.x.type.dims[2:])) if self.same else slidings
+
+    def _shrunk(self, s: Sliding, size: Dim) -> Sliding:
+        fits = s.before + s.after == s.extent - 1 and s.stride > 0
+        require(fits, "with `same`, the pads of an axis must sum to one less than the window")
+        if not isinstance(size, int):
+            return s
+        total = max(s.extent - 1 - (size - 1) % s.stride, 0)
+        before = total // 2 if self.same == "upper" else total - total // 2
+        return s._replace(before=before, after=total - before)
 
     def checked_slidings(self, x: Tensor) -> list[Sliding]:
         slidings = self.slidings

@@ -13,7 +13,16 @@ from xdsl.ir import Block
 from ...dialects import graph as g
 from ...dialects.fields import Invalid
 from ...dialects.graph.movement import python_slice
-from ...dialects.symbolic import Dim, Expr, at_most, floordiv, is_anonymous, maximum, minimum
+from ...dialects.symbolic import (
+    Dim,
+    Expr,
+    at_most,
+    floordiv,
+    is_anonymous,
+    maximum,
+    minimum,
+    truncdiv,
+)
 from ...errors import NpucError
 
 SMALL = 32
@@ -204,11 +213,9 @@ class Folder(g.Builder):
     def _divide(self, a: Dim, b: Dim) -> Dim:
         """Divide towards zero."""
         supported(self.is_size(b), "the divisor may be negative")
-        quotient = floordiv(a, b)
-        if self.is_size(a):
-            self.sizes.add(quotient)
-        elif quotient * b != a:
-            return floordiv(maximum(a, 0), b) - floordiv(maximum(-a, 0), b)
+        if not self.is_size(a):
+            return truncdiv(a, b)
+        self.sizes.add(quotient := floordiv(a, b))
         return quotient
 
     def _fmod(self, a: Dim, b: Dim) -> Dim:

@@ -26,6 +26,7 @@ SINCE = {
     **{"Expand": 8, "ConstantOfShape": 9, "Where": 9, "Erf": 9, "IsNaN": 9, "Sign": 9},
     **{"IsInf": 10, "Mod": 10, "ConvInteger": 10, "MatMulInteger": 10},
     **{"CumSum": 11, "GatherElements": 11, "GatherND": 11, "Range": 11, "Round": 11},
+    **{"Einsum": 12},
     **{"GreaterOrEqual": 12, "LessOrEqual": 12, "HardSwish": 14, "Trilu": 14, "CastLike": 15},
     **{"LayerNormalization": 17, "Mish": 18, "Gelu": 20, "GroupNormalization": 21},
     **{"RMSNormalization": 23, "Swish": 24},

@@ -38,7 +38,7 @@ class _Natively(GraphImporter):
             arrays.update(zip(op.results, found, strict=True))
         return [arrays[value] for value in results]
 
-    def opaque(self, message: Message, types: Sequence[Any] = ()) -> Sequence[g.Value]:
+    def opaque(self, *_: Any, **__: Any) -> Sequence[g.Value]:
         raise Invalid("stays opaque")
 
 

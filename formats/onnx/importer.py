@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping, Sequence, Set
+from collections.abc import Hashable, Mapping, MutableMapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ...dialects.symbolic import Dim, Expr, anonymous, is_anonymous
 from ...errors import NpucError
 from ...passes.driver import remove_dead
 from .arithmetic import Folder, Known, Operand, Unsupported, is_unwieldy, supported
+from .folding import OpaqueFolder, identity
 from .header import Header, hint_for
 from .inference import TypeOracle
 from .interface import input_types
@@ -64,6 +65,8 @@ class GraphImporter:
         self.nonzero: dict[Dim, None] = {}
         self.sequences: dict[g.Value, Sequence[Operand]] = {}
         """The items of each sequence whose items are known."""
+        self.twins: dict[Hashable, Sequence[g.Value]] = {}
+        self.folder = OpaqueFolder(self.header)
         self.oracle = TypeOracle(file.model.graph, self.header)
 
     def run(self, shapes: Mapping[str, Sequence[int]], bind_inputs: bool) -> ModuleOp:
@@ -163,13 +166,14 @@ class GraphImporter:
         layer = message.name or next(filter(None, outputs), kind)
         self.b.enter(layer)
         self.kinds.add(kind)
+        inputs = [self.values.get(name) for name in message.input]
         try:
             try:
-                results = self.native(message, kind, [self.values.get(n) for n in message.input])
+                results = self.native(message, kind, list(inputs))
             except Invalid as error:
                 if not isinstance(error, Unsupported) and self._is_ill(message, reads):
                     raise
-                results = self.opaque(message)
+                results = self.folder.results(message, inputs) or self.opaque(message, inputs)
             for name, result in zip(outputs, results, strict=False):
                 if name:
                     self._define(name, result)
@@ -198,15 +202,21 @@ class GraphImporter:
             supported(not node.uses(index), "has more results than are known")
         return results
 
-    def opaque(self, message: Message, types: Sequence[Any] = ()) -> Sequence[g.Value]:
-        hoisted = {t.name: self.constant(t, t.name) for t in hoist_external(message)}
+    def opaque(
+        self, message: Message, inputs: Sequence[Operand], types: Sequence[Any] = ()
+    ) -> Sequence[g.Value]:
+        given = {t.name: self.constant(t, t.name) for t in hoist_external(message)}
+        given.update(zip(message.input, inputs, strict=True))
         self.file.embed_all(message)
-        operands = {name: hoisted.get(name) or self.values[name] for name in names_read(message)}
+        operands = {name: given.get(name) or self.values[name] for name in names_read(message)}
+        if (key := identity(message, operands, self.header)) in self.twins:
+            return self.twins[key]
         if len(types) != len(message.output):
             types = self.oracle.result_types(message, operands)
         attrs = {"kind": kind_of(message), "node": message.SerializeToString(), "names": operands}
-        inputs = [self.b.value(operand) for operand in operands.values()]
-        return self.b.insert(g.Opaque.build(inputs, attrs, types=types))
+        values = [self.b.value(operand) for operand in operands.values()]
+        results = self.b.insert(g.Opaque.build(values, attrs, types=types))
+        return results if key is None else self.twins.setdefault(key, results)
 
     def _define(self, name: str, operand: Operand) -> None:
         self.values[name] = operand

@@ -139,4 +139,4 @@ class Node:
         """Leave the node opaque, with better result types than ONNX would infer."""
         self.attributes.clear()
         self.unread.clear()
-        return self.graph.opaque(self.message, types)
+        return self.graph.opaque(self.message, self.operands, types)

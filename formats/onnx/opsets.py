@@ -93,7 +93,8 @@ def converted(
     try:
         model = version_converter.convert_version(inliner.inline_local_functions(model), opset)
         model.ir_version = pb.IR_VERSION
-        shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+        if all(info.type.WhichOneof("value") for info in model.graph.input):
+            shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
         for name in ("input", "output"):  # the checker wants ranks that we may not know
             for info in getattr(model.graph, name):
                 if info.type.WhichOneof("value") in (None, "tensor_type"):

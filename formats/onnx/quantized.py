@@ -19,7 +19,7 @@ from ...dialects.graph.integer_forms.grids import Grid
 from ...dialects.graph.integer_forms.products import bias_scales, has_unit_bias, is_on_bytes
 from .emitter import Emitter, exporter
 from .node import Node, importer, resolve_axis, supported
-from .ops.windows import convolution_attributes
+from .ops.windows import convolution_attributes, written_window
 from .protos import DTYPES
 
 _STORAGE_VIEWS = g.Identity, g.Reshape, g.Transpose, g.Slice, g.Concat, g.Gather
@@ -165,9 +165,7 @@ def _write_linear_product(op: Any, e: Emitter) -> str | None:
     operands += (*_parameters(e, op.result.type), *bias)
     if isinstance(op, g.MatMul):
         return e.node("QLinearMatMul", *operands)
-    lists = {"strides": op.strides, "dilations": op.dilations, "pads": op.pads}
-    attributes = {key: value or None for key, value in lists.items()}
-    return e.node("QLinearConv", *operands, group=op.groups, **attributes)
+    return e.node("QLinearConv", *operands, group=op.groups, **written_window(op))
 
 
 @exporter(Op, quantized=True)

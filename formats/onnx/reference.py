@@ -30,6 +30,7 @@ def evaluator(model: Message, opset: int, natively: Natively) -> ReferenceEvalua
     """Functions are inlined, since the replacements know nothing of a caller's attributes."""
     runs = {kind: _through_graph_ops(kind, opset, natively) for kind in _RIGHT_FROM}
     runs |= {"Hardmax": _hardmax(opset), "MaxPool": _max_pool(natively), "Scatter": _scatter}
+    runs["OneHot"] = _one_hot
     replacements = [type(kind, (OpRun,), {"_run": run}) for kind, run in runs.items()]
     model = inliner.inline_local_functions(model) if model.functions else model
     return ReferenceEvaluator(model, new_ops=[*replacements, Loop])
@@ -89,6 +90,13 @@ def _scatter(op: OpRun, x: Any, indices: Any, updates: Any, **_: Any) -> Any:
     places[_integer(op, "axis", 0)] = indices
     y[tuple(places)] = updates
     return (y,)
+
+
+def _one_hot(op: OpRun, indices: Any, depth: Any, values: Any, **_: Any) -> Any:
+    """The reference wraps indices that are out of range, and refuses a depth in a vector."""
+    count, indices = int(depth.item()), indices.astype(np.int64)[..., None]
+    is_hot = (indices == np.arange(count)) | (indices == np.arange(-count, 0))
+    return (np.moveaxis(values[is_hot.astype(np.intp)], -1, _integer(op, "axis", -1)),)
 
 
 class Loop(OpRun):

@@ -22,6 +22,8 @@ class SizeWriter:
         self.sources: dict[Dim, tuple[str, Dims, int]] = {}
         """For each size, the first tensor that has it: its name and shape, and the axis."""
         self.written: dict[tuple[Any, ...], str] = {}
+        self.sums: dict[Any, Expr] = {}
+        """For each term, the latest sum with it that has been written or can be read."""
         self.nonzero = set(emitter.header.nonzero)
 
     def offer(self, name: str, known: Any) -> None:
@@ -30,6 +32,11 @@ class SizeWriter:
             for axis, dim in enumerate(known.dims):
                 if isinstance(dim, Expr):
                     self.sources.setdefault(dim, (name, known.dims, axis))
+                    self._note(dim)
+
+    def _note(self, dim: Expr) -> None:
+        if len(dim.terms) > 1:
+            self.sums.update({term: dim for term in dim.terms.items() if term[0]})
 
     def is_nonzero(self, dim: Dim) -> bool:
         if not isinstance(dim, Expr):
@@ -44,13 +51,13 @@ class SizeWriter:
             pieces: list[str] = []
             rest = dims
             while rest:
-                piece, length = self._leading(rest)
+                piece, length = self._leading(rest, is_first=not pieces)
                 pieces.append(piece)
                 rest = rest[length:]
             self.written[dims] = self._node("Concat", *pieces, axis=0) if pieces[1:] else pieces[0]
         return self.written[dims]
 
-    def _leading(self, dims: Dims) -> tuple[str, int]:
+    def _leading(self, dims: Dims, is_first: bool) -> tuple[str, int]:
         """A vector of as many of the first sizes as one node can give, and their number."""
         if numbers := tuple(takewhile(lambda dim: not isinstance(dim, Expr), dims)):
             name, shape, _ = self.sources.get(dims[len(numbers) % len(dims)], ("", (), 0))
@@ -64,7 +71,8 @@ class SizeWriter:
         length = len(list(pairs))
         if length == len(shape):
             return self._node("Shape", name), length
-        while not isinstance(dims[length - 1], Expr):
+        is_all = is_first and length == len(dims)
+        while not is_all and not isinstance(dims[length - 1], Expr):
             length -= 1
         if self.e.opset >= 15:
             return self._node("Shape", name, start=axis, end=axis + length), length
@@ -77,6 +85,7 @@ class SizeWriter:
             return self.e.constant(np.full((1,) * rank, dim, np.int64), "size")
         if (key := (dim, str(rank))) not in self.written:
             self.written[key] = self._read(dim, rank) or self._polynomial(dim, rank)
+            self._note(dim)
         return self.written[key]
 
     def _read(self, dim: Expr, rank: int) -> str | None:
@@ -99,6 +108,13 @@ class SizeWriter:
             names = [self.element(part, rank) for part in parts]
             return reduce(lambda a, b: self._node("Mul", a, b), names)
         total = ""
+        for part in filter(None, map(self.sums.get, terms)):
+            if part.terms.items() < dim.terms.items():
+                total, terms = (
+                    self.element(part, rank),
+                    [t for t in terms if t[0] not in part.terms],
+                )
+                break
         for monomial, factor in terms:
             size = abs(factor) if total else factor
             term = self.element(Expr({monomial: size}) if monomial else size, rank)
@@ -108,8 +124,9 @@ class SizeWriter:
     def _call(self, atom: Atom, rank: int) -> str:
         require(atom.args, f"needs the size '{atom.name}', which no input has")
         a, b = (self.element(arg, rank) for arg in atom.args)
-        if atom.name == "floordiv":
-            if not all(at_most(0, arg) or arg in self.sources for arg in atom.args):
+        if atom.name.endswith("div"):
+            are_sizes = all(at_most(0, arg) or arg in self.sources for arg in atom.args)
+            if atom.name == "floordiv" and not are_sizes:
                 a = self._node("Sub", a, self._node("Mod", a, b))  # Div rounds towards zero
             return self._node("Div", a, b)
         if atom.name == "broadcast":

@@ -23,6 +23,7 @@ def _pad_before(op: g.Op, *, crops: bool) -> g.Pad | None:
 def _summed_pads(op: g.Windowed, pad: g.Pad) -> Sequence[int]:
     """The op's `pads` with the pad's positive amounts added."""
     require(pad.mode == "constant", f"the pad's mode is '{pad.mode}'")
+    require(not op.same, "the op's own padding depends on the image's size")
     before, after = ([max(n, 0) for n in integers(side)] for side in (pad.before, pad.after))
     require(not any(before[:2] + after[:2]), "the pad adds batches or channels")
     amounts = before[2:] + after[2:]

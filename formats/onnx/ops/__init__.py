@@ -10,18 +10,10 @@ from .table import table_importer
 
 # Where two export one op, the later is asked first.
 _FAMILIES = (
-    *(".constants", ".control", ".elementwise", ".movement", ".opaque", ".reductions"),
-    *(
-        ".reshapes",
-        ".resize",
-        ".sequences",
-        ".slices",
-        ".windows",
-        ".norms",
-        "..attention",
-        "..quantized",
-    ),
-)
+    ".constants", ".control", ".elementwise", ".movement", ".opaque", ".recurrent", ".reductions",
+    ".reshapes", ".resize", ".sequences", ".slices", ".windows", ".norms", "..attention",
+    "..quantized",
+)  # fmt: skip
 for _family in _FAMILIES:
     import_module(_family, __package__)
 

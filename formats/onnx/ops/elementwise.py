@@ -18,7 +18,9 @@ from ..protos import DTYPES
 
 @importer("Identity")
 def _identity(n: Node) -> Operand:
-    return n.operand(0)
+    require(n.has(0), "input 0 is missing")
+    n.unread.discard(0)
+    return n.operands[0]  # of any type
 
 
 @importer("Dropout")

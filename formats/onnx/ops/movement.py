@@ -10,7 +10,7 @@ from ....dialects import graph as g
 from ....dialects.fields import REQUIRED, integers, real, require, text
 from ....dialects.graph.types import broadcast_dims
 from ....dialects.symbolic import Dim, Expr
-from ..arithmetic import Operand, is_nameable
+from ..arithmetic import Known, Operand, Unsupported, is_nameable
 from ..emitter import Emitter, exporter
 from ..node import Node, importer, resolve_axis, supported
 
@@ -52,6 +52,30 @@ def _write_gather_nd(op: g.GatherND, e: Emitter) -> str:
     x, indices = op.inputs
     wide = indices if indices.type.dtype == np.int64 else e.cast(indices, np.int64)
     return e.node("GatherND", x, wide, batch_dims=op.batch_dims or None)
+
+
+@importer("ScatterND")
+def _scatter_nd(n: Node) -> Operand:
+    """`x[:, a:b] = y`, for which PyTorch builds an index of every element, is a Concat."""
+    x, indices, updates = (n.operand(index) for index in range(3))
+    supported(type(indices) is not Known, "is shorter as it is")
+    supported(n.get("reduction", text, "none") == "none" and x.type.is_static, "is no assignment")
+    places = n.graph.folder.array(indices)
+    if places is None or not places.size or places.ndim != places.shape[-1] + 1:
+        raise Unsupported("does not fill a box")
+    box, corner = places.shape[:-1], places[(0,) * (places.ndim - 1)]
+    is_box = (places - corner == np.moveaxis(np.indices(box), 0, -1)).all()
+    supported(is_box and len(box) <= x.type.rank, "does not fill a box")
+    cut = [axis for axis, size in enumerate(box) if corner[axis] or size != x.type.dims[axis]]
+    supported(len(cut) == 1, "does not fill a slice of one axis")
+    axis, start = cut[0], int(corner[cut[0]])
+    end, size = start + box[axis], x.type.dims[axis]
+    supported(start >= 0 and end <= size, "wraps around")
+    before, after = (
+        g.slice_axis(n.b, x, axis, 0, start),
+        g.slice_axis(n.b, x, axis, end, size - end),
+    )
+    return n.b(g.Concat, before, updates, after, axis=axis)
 
 
 @importer("Expand")

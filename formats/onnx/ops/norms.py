@@ -22,9 +22,7 @@ def _softmax(n: Node) -> Operand:
     axis = n.axis("axis", -1 if n.opset >= 13 else 1, len(dims))
     if n.opset >= 13 or product(dims[axis + 1 :]) == 1:
         return n.b(kind, x, axis=axis)
-    # Before opset 13 it spans every axis from `axis`.
-    rows = g.reshape(n.b, x, (*dims[:axis], product(dims[axis:])))
-    return g.reshape(n.b, n.b(kind, rows, axis=axis), dims)
+    return n.b(g.FlatSoftmax, x, axis=axis, log=kind is g.LogSoftmax)
 
 
 @exporter(g.Softmax, g.LogSoftmax)
@@ -37,16 +35,9 @@ def _write_softmax(op: g.Softmax | g.LogSoftmax, e: Emitter) -> Any:
     return g.transpose(e.b, moved, perm)
 
 
-@exporter(g.Reshape)
-def _write_wide_softmax(op: g.Reshape, e: Emitter) -> str | None:
-    """Before opset 13, a softmax over merged trailing axes needs no Reshape."""
-    inner = op.x.owner
-    if e.opset >= 13 or not isinstance(inner, g.Softmax | g.LogSoftmax):
-        return None
-    rows, dims, axis = g.producer(inner.x, g.Reshape), op.shape, inner.axis
-    if rows and rows.x.type.dims == dims and rows.shape == (*dims[:axis], product(dims[axis:])):
-        return e.node(type(inner).__name__, rows.x, axis=axis) if axis < len(dims) else None
-    return None
+@exporter(g.FlatSoftmax)
+def _write_flat_softmax(op: g.FlatSoftmax, e: Emitter) -> str | None:
+    return e.node("Log" * op.log + "Softmax", op.x, axis=op.axis) if e.opset < 13 else None
 
 
 @importer("BatchNormalization")

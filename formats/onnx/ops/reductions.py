@@ -13,9 +13,10 @@ from ..arithmetic import Operand
 from ..emitter import Emitter, exporter
 from ..node import Node, importer, resolve_axis, supported
 
+_NORMS = g.ReduceL1, g.ReduceL2, g.ReduceSumSquare
 _REDUCTIONS: dict[str, type[g.Op]] = {
     kind.__name__: kind
-    for kind in (g.ReduceSum, g.ReduceProd, g.ReduceMax, g.ReduceMin, g.ReduceMean, g.ReduceL2)
+    for kind in (g.ReduceSum, g.ReduceProd, g.ReduceMax, g.ReduceMin, g.ReduceMean, *_NORMS)
 }
 
 
@@ -25,9 +26,13 @@ def _reduce(n: Node) -> Operand:
     keepdims, is_noop = n.get("keepdims", flag, True), n.get("noop_with_empty_axes", flag, False)
     rank = x.type.rank
     axes = sorted({resolve_axis(axis, rank) for axis in axes or range(0 if is_noop else rank)})
-    if not axes:
-        return n.b(g.Abs, x) if n.kind == "ReduceL2" else x
-    return n.b(_REDUCTIONS[n.kind], x, axes=axes, keepdims=keepdims)
+    kind = _REDUCTIONS[n.kind]
+    return n.b(kind, x, axes=axes, keepdims=keepdims) if axes else _unreduced(n.b, kind, x)
+
+
+def _unreduced(b: g.Builder, kind: type[g.Op], x: Operand) -> Operand:
+    """What a reduction over no axes gives."""
+    return b(g.Mul, x, x) if kind is g.ReduceSumSquare else b(g.Abs, x) if kind in _NORMS else x
 
 
 @importer("GlobalAveragePool", "GlobalMaxPool")
@@ -42,7 +47,7 @@ def _write_reduce(op: g.Reduce, e: Emitter) -> Any:
     x, dtype = op.x, op.result.type.dtype
     x = x if x.type.dtype == dtype else e.b(g.Cast, x, element=dtype)
     if not op.axes:
-        return e.b(g.Abs, x) if isinstance(op, g.ReduceL2) else x
+        return _unreduced(e.b, type(op), x)
     is_image = x.type.rank > 3 and op.axes == tuple(range(2, x.type.rank)) and op.keepdims
     if isinstance(op, g.ReduceMean) and is_image and dtype in (np.float16, np.float32):
         return e.node("GlobalAveragePool", x)

@@ -29,6 +29,9 @@ def _reshape(n: Node) -> Any:
     old = x.type.dims
     if not n.get("allowzero", flag, False):
         require(0 not in target[len(old) :], "a 0 in the shape has no axis to copy")
+        copying = [0 if old[axis:][:1] == (dim,) else dim for axis, dim in enumerate(target)]
+        if not all(map(is_nameable, target)) and Expr not in map(type, copying):
+            n.operands[1] = Known(copying, np.int64)  # the node stays opaque, but needs no Shape
         target = [old[axis] if dim == 0 else dim for axis, dim in enumerate(target)]
     supported(all(bounds(d)[1] > 0 for d in target if isinstance(d, Expr)), "may hold a -1")
     if -1 in target:

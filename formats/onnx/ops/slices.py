@@ -88,10 +88,14 @@ def _split(n: Node) -> list[Operand]:
     dim = x.type.dims[axis]
     require(count and n.get("num_outputs", integer, count) == count, "miscounts its results")
     sizes: Sequence[Dim] = n.sizes(1) if n.has(1) else n.get("split", integers, ())
+    is_sized = n.has(1) and any(isinstance(size, Expr) for size in sizes)
     if not sizes:
         each = floordiv(dim + count - 1 if n.opset >= 18 else dim, count)
         sizes = [each] * (count - 1) + [dim - each * (count - 1) if n.opset >= 18 else each]
     require(len(sizes) == count and may_equal(sum(sizes), dim), "its parts do not fill the axis")
+    if isinstance(dim, Expr) and not is_sized and count > 1:  # Slices would take more nodes
+        dims = x.type.dims
+        return [*n.keep(*(x.type.with_dims((*dims[:axis], s, *dims[axis + 1 :])) for s in sizes))]
     starts = accumulate(sizes, initial=0)
     return [g.slice_axis(n.b, x, axis, *part) for part in zip(starts, sizes, strict=False)]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import string
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ....dialects import graph as g
-from ....dialects.fields import integers, one_of, require
+from ....dialects.fields import integers, one_of, require, text
 from ....dialects.graph.accumulate import Contraction
 from ....dialects.symbolic import Dim, Dims
 from ..arithmetic import Operand
@@ -52,8 +53,17 @@ def _window_attributes(n: Node, image: Dims, kernel: Sequence[int]) -> dict[str,
     require(len(image) == len(kernel), "the kernel does not match the input's rank")
     attrs, extents, auto_pad = _geometry(n, kernel)
     if auto_pad.startswith("SAME"):
-        axes = zip(image, attrs["strides"], extents, strict=True)
+        axes = zip(image, strides := attrs["strides"], extents, strict=True)
         totals = [extent - 1 - (size - 1) % stride for size, stride, extent in axes]
+        # Where strides skip 3 elements or more at the end, ONNX Runtime shifts the windows.
+        least = [
+            t if isinstance(t, int) else e - s
+            for t, e, s in zip(totals, extents, strides, strict=True)
+        ]
+        supported(min(least, default=0) > -3, "runtimes differ on its padding")
+        if not all(isinstance(total, int) for total in totals):
+            totals = [extent - 1 for extent in extents]
+            attrs["same"] = auto_pad.removeprefix("SAME_").lower() * any(totals)
         attrs["pads"] = [max(amount, 0) for amount in _halved(totals, auto_pad)]
     return attrs
 
@@ -102,8 +112,9 @@ def _conv_transpose(n: Node) -> Operand:
     return n.b(g.ConvTranspose, *n.all_operands(), **attrs)
 
 
-def _written_window(op: g.Windowed) -> dict[str, Any]:
-    lists = {"strides": op.strides, "dilations": op.dilations, "pads": op.pads}
+def written_window(op: g.Windowed) -> dict[str, Any]:
+    lists: dict[str, Any] = {"strides": op.strides, "dilations": op.dilations}
+    lists |= {"auto_pad": f"SAME_{op.same.upper()}"} if op.same else {"pads": op.pads}
     return {"kernel_shape": op.kernel_shape} | {key: value or None for key, value in lists.items()}
 
 
@@ -124,7 +135,7 @@ def _write_contraction(op: Contraction, e: Emitter, kind: str, **attributes: Any
 
 @exporter(g.Conv, g.ConvTranspose)
 def _write_conv(op: g.Convolution, e: Emitter) -> str:
-    attributes = _written_window(op) | {"group": op.groups}
+    attributes = written_window(op) | {"group": op.groups}
     if isinstance(op, g.ConvTranspose):
         attributes["output_padding"] = op.output_padding or None
     return _write_contraction(op, e, type(op).__name__, **attributes)
@@ -145,7 +156,7 @@ def _pool(n: Node) -> Operand:
 
 @exporter(g.MaxPool, g.AveragePool)
 def _write_pool(op: g.Pool, e: Emitter) -> str:
-    attributes = _written_window(op)
+    attributes = written_window(op)
     e.require((10 if isinstance(op, g.MaxPool) else 19) * bool(op.dilations), "a dilated pool")
     e.require(0 if op.x.type.is_float else 12, "a pool on integers")
     whole = tuple(map(partial(g.Windowed.positions, op), op.x.type.dims[2:], op.slidings))
@@ -193,3 +204,15 @@ def _write_gemm(op: g.Gemm, e: Emitter) -> str:
     needs_bias = e.opset < 11 and len(op.inputs) == 2
     bias = np.zeros(1, op.x.type.dtype) if needs_bias else None
     return e.node("Gemm", *op.inputs, bias, **attributes)
+
+
+@importer("Einsum")
+def _einsum(n: Node) -> Operand:
+    operands = n.all_operands()
+    supported(len(operands) == 2 and operands[0].type.is_float, "is not a product of floats")
+    equation = n.get("equation", text).replace(" ", "")
+    if "..." in equation:
+        term = equation.partition(",")[0]
+        unused = [letter for letter in string.ascii_letters if letter not in equation]
+        equation = equation.replace("...", "".join(unused[: operands[0].type.rank - len(term) + 3]))
+    return n.b(g.Einsum, *operands, equation=equation)

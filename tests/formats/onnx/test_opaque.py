@@ -75,7 +75,6 @@ def test_an_unknown_attribute_keeps_a_node_opaque(tmp_path):
     [
         (17, "p, i = MaxPool<kernel_shape=[2]>(x)  f = Cast<to=1>(i)  y = Add(p, f)", ["MaxPool"]),
         (17, "y, i = MaxPool<kernel_shape=[2]>(x)", []),
-        (17, 'y = MaxPool<kernel_shape=[3], strides=[2], auto_pad="SAME_UPPER">(x)', ["MaxPool"]),
         (17, "m = ReduceMin<keepdims=0>(x)  y = Clip(x, , m)", ["Clip"]),
         (17, "h = Cast<to=16>(x)  y = Cast<to=1>(h)", ["Cast", "Cast"]),
         (
@@ -102,9 +101,7 @@ def test_random_ops_are_neither_merged_nor_folded(tmp_path):
 
 
 def test_a_host_op_runs_between_npu_kernels(tmp_path):
-    model = build(
-        "(float[1,4,3,3] x) => (float[] y) { a = Exp(x)  b = LRN<size=3>(a)  y = Neg(b) }"
-    )
+    model = build("(float[1,4,3,3] x) => (float[] y) { a = Exp(x)  b = Atan(a)  y = Neg(b) }")
     program = npuc.compile(load(model, tmp_path))
     assert program.stats.host_ops == 1
     assert_close(program.run(feeds(model)), oracle(model)(feeds(model)))
@@ -128,7 +125,7 @@ def test_a_sparse_initialiser_stays_sparse(tmp_path):
 
 
 def test_an_opaque_node_is_converted_to_another_opset_or_refused_by_name(tmp_path):
-    model = build("(float[2,3] x) => (float[] y) { y = ReduceL1<axes=[1]>(x) }", 13)
+    model = build("(float[2,3] x) => (float[] y) { y = ReduceLogSumExp<axes=[1]>(x) }", 13)
     assert len(round_trip(model, tmp_path, opset=18).graph.node[-1].input) == 2
     for node, source, target in [("Hardmax(x)", 11, 13), ("Celu(x)", 17, 11)]:
         model = build(f"(float[2,3,4] x) => (float[2,3,4] y) {{ [odd] y = {node} }}", source)

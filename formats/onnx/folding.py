@@ -1,0 +1,103 @@
+"""What is safe to do with an opaque node: compute it from constants, or let its twin serve."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ...dialects import graph as g
+from ...dialects.symbolic import Expr
+from ...errors import NpucError
+from .arithmetic import SMALL, Known, Operand
+from .header import Header
+from .inference import alone
+from .protos import DTYPES, STANDARD, Message, subgraphs, tensor_message
+
+_FOLDED = {
+    *("ScatterND", "ScatterElements", "Scatter", "OneHot", "EyeLike", "NonZero", "Compress"),
+    *("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh", "Einsum"),
+    *("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot"),
+}
+"""On these, `onnx.reference` is known to agree with runtimes."""
+_RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
+_MOST_ELEMENTS = 2**18
+_SPARE_BYTES = 2**12
+"""How much larger than its operands a folded result may be."""
+
+
+def identity(node: Message, operands: Mapping[str, Operand], header: Header) -> Hashable | None:
+    """A key that nodes share only if they give the same results."""
+    is_standard = node.domain in STANDARD and not header.function(node)
+    if not is_standard or node.op_type.startswith(_RANDOM) or any(True for _ in subgraphs(node)):
+        return None
+
+    def key(x: Operand) -> Hashable:
+        if type(x) is not Known or x.array.size > SMALL:
+            return x
+        return x.type, tuple(x.array.flat) if x.is_symbolic else x.array.tobytes()
+
+    inputs = tuple(key(operands.get(name)) for name in node.input)
+    attributes = tuple(attribute.SerializeToString() for attribute in node.attribute)
+    return node.op_type, inputs, attributes, tuple(map(bool, node.output))
+
+
+class OpaqueFolder:
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.arrays: dict[g.Value, g.Array | None] = {}
+
+    def results(self, node: Message, inputs: Sequence[Operand]) -> Sequence[Known] | None:
+        if node.op_type not in _FOLDED or node.domain not in STANDARD or self.header.function(node):
+            return None
+        pairs = zip(node.input, inputs, strict=True)
+        arrays: dict[str, Any] = {name: self.array(x) for name, x in pairs if name}
+        if any(array is None or array.size > _MOST_ELEMENTS for array in arrays.values()):
+            return None
+        from onnx import shape_inference
+
+        from .reference import evaluator
+
+        model = alone(node, self.header)
+        model.graph.initializer.extend(tensor_message(a, name) for name, a in arrays.items())
+        room = _SPARE_BYTES + sum(array.nbytes for array in arrays.values())
+        with suppress(Exception), np.errstate(all="ignore"):  # an ill node stays as it came
+            (info,) = shape_inference.infer_shapes(model, True, True).graph.output
+            known = info.type.tensor_type
+            if math.prod(size.dim_value for size in known.shape.dim) <= room:
+                (y,) = evaluator(model, self.header.opset, lambda *_: None).run(None, {})
+                y = np.asarray(y, DTYPES[known.elem_type])
+                return [Known(y)] if y.nbytes <= room else None
+        return None
+
+    def array(self, operand: Operand) -> g.Array | None:
+        """The elements of an operand that constants alone decide."""
+        if type(operand) is Known:
+            return None if operand.is_symbolic else operand.array
+        pending: list[Any] = [operand]
+        while pending:
+            op = (value := pending.pop()).owner
+            if value in self.arrays:
+                continue
+            if not _is_computable(op):
+                self.arrays[value] = None
+            elif missing := [x for x in op.inputs if x not in self.arrays]:
+                pending += value, *missing
+            else:
+                self.arrays.update(dict.fromkeys(op.results))
+                arrays: list[Any] = [self.arrays[x] for x in op.inputs]
+                if all(array is not None for array in arrays):
+                    with suppress(NpucError):
+                        self.arrays.update(zip(op.results, g.evaluate(op, arrays), strict=True))
+        return self.arrays[operand]
+
+
+def _is_computable(op: Any) -> bool:
+    if not isinstance(op, g.Op) or not op.is_pure or op.is_quantized:
+        return False
+    entries = [e for v in op.attrs.values() for e in (v if isinstance(v, tuple) else (v,))]
+    is_small = op.result.type.is_static and math.prod(op.result.type.shape) <= _MOST_ELEMENTS
+    return is_small and not any(isinstance(entry, Expr) for entry in entries)
