@@ -143,11 +143,22 @@ def _prelu(n: Node) -> Value:
     return n.compute(g.PRelu, *n.alike(2))
 
 
-@converter("MEAN")
-def _mean(n: Node) -> Value:
+@converter("MAXIMUM", "MINIMUM")
+def _extremum(n: Node) -> Value:
+    return n.b(g.Max if n.kind == "MAXIMUM" else g.Min, *map(n.relabelled, n.alike(2)))
+
+
+@converter("MEAN", "REDUCE_MAX", "REDUCE_PROD")
+def _reduce(n: Node) -> Value:
     x = n.input(0)
     axes = sorted({axis_of(axis, x.type.rank) for axis in n.integers(1)})
-    return n.compute(g.ReduceMean, x, axes=axes, keepdims=n.option("KeepDims"))
+    attrs = {"axes": axes, "keepdims": n.option("KeepDims")}
+    if n.kind == "MEAN":
+        return n.compute(g.ReduceMean, x, **attrs)
+    if n.kind == "REDUCE_MAX":
+        return n.b(g.ReduceMax, n.relabelled(x), **attrs)
+    require(not n.is_quantized, "is not supported on quantised types")
+    return n.b(g.ReduceProd, x, **attrs)
 
 
 @converter("ARG_MAX")

@@ -44,6 +44,36 @@ def _squeeze(n: Node) -> Value:
     return g.reshape(n.b, x, [size for axis, size in enumerate(shape) if axis not in axes])
 
 
+def _with_unit_axis(n: Node, x: Value, axis: int) -> Value:
+    shape, axis = x.type.shape, axis_of(axis, x.type.rank + 1)
+    return g.reshape(n.b, n.relabelled(x), (*shape[:axis], 1, *shape[axis:]))
+
+
+@converter("EXPAND_DIMS")
+def _expand_dims(n: Node) -> Value:
+    return _with_unit_axis(n, n.input(0), n.integers(1, 1)[0])
+
+
+@converter("PACK")
+def _pack(n: Node) -> Value:
+    axis, count = n.option("Axis"), len(n.record.inputs) or 1
+    parts = [_with_unit_axis(n, n.input(position), axis) for position in range(count)]
+    return n.b(g.Concat, *parts, axis=axis_of(axis, parts[0].type.rank))
+
+
+@converter("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
+def _blocks(n: Node) -> Value:
+    kind = g.DepthToSpace if n.kind == "DEPTH_TO_SPACE" else g.SpaceToDepth
+    return n.b(kind, n.relabelled(n.image(0)), blocksize=n.option("BlockSize"))
+
+
+@converter("GATHER")
+def _gather(n: Node) -> Value:
+    require(not n.option("BatchDims"), "batch axes are not supported")
+    x = n.relabelled(n.input(0))
+    return n.b(g.Gather, x, n.input(1), axis=axis_of(n.option("Axis"), x.type.rank))
+
+
 @converter("TRANSPOSE")
 def _transpose(n: Node) -> Value:
     x = n.input(0)
@@ -87,6 +117,15 @@ def _on_output_grid(n: Node, x: Value) -> Value:
     return n.relabelled(lookup(n.b, n.b(g.Reinterpret, x), rescaled, result.storage))
 
 
+@converter("SLICE")
+def _slice(n: Node) -> Value:
+    x = n.relabelled(n.input(0))
+    starts = n.integers(1, x.type.rank)
+    axes = zip(starts, n.integers(2, x.type.rank), x.type.shape, strict=True)
+    sizes = [whole - start if size == -1 else size for start, size, whole in axes]
+    return n.b(g.Slice, x, starts=starts, sizes=sizes)
+
+
 @converter("STRIDED_SLICE")
 def _strided_slice(n: Node) -> Value:
     x, begins = n.relabelled(n.input(0)), n.integers(1)
@@ -122,8 +161,6 @@ def _strided_slice(n: Node) -> Value:
     keep_whole(len(sizes))
     starts, steps = [w.start if w else 0 for w in windows], [w.step for w in windows]
     y = n.b(g.Slice, x, starts=starts, sizes=list(map(len, windows)), steps=steps)
-    if not n.is_quantized and (data := g.array_of(x)) is not None:  # perhaps part of a shape
-        return n.b.constant(y.owner.evaluate(data).reshape(shape))  # pyright: ignore
     return g.reshape(n.b, y, shape)
 
 
@@ -166,19 +203,9 @@ def _resize_nearest(n: Node) -> Value:
     return n.b(g.Gather, n.b(g.Gather, x, sources[2], axis=2), sources[3], axis=3)
 
 
-# With a dynamic batch, converters compute shapes by SHAPE, STRIDED_SLICE and PACK.
-
-
 @converter("SHAPE")
 def _shape(n: Node) -> Value:
     require(n.output.dtype.kind == "i" and n.output.dtype.itemsize >= 4, "gives int32 or int64")
     shape = n.input(0).type.shape
     require(max(shape, default=0) < 2**31, "a size does not fit 32 bits")
     return n.b.constant(shape, n.output.dtype)
-
-
-@converter("PACK")
-def _pack(n: Node) -> Value:
-    sizes = [n.constant(position) for position in range(len(n.record.inputs) or 1)]
-    require(not any(size.ndim for size in sizes), "is supported only for making shapes")
-    return n.b.constant(np.stack(sizes))

@@ -21,6 +21,12 @@ CHANNELS_FIRST, CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 ACTIVATIONS = {1: (0.0, math.inf), 2: (-1.0, 1.0), 3: (0.0, 6.0)}
 """The bounds of each fused activation, by its code."""
 
+_ON_SHAPES = {
+    *("STRIDED_SLICE", "SLICE", "GATHER", "PACK", "CONCATENATION", "RESHAPE", "EXPAND_DIMS"),
+    *("ADD", "SUB", "MUL", "REDUCE_PROD"),
+}
+"""With a dynamic batch, converters compute shapes by these from the result of SHAPE."""
+
 Converter = Callable[["Node"], Value]
 CONVERTERS: dict[str, Converter] = {}
 
@@ -96,6 +102,15 @@ class Node:
         self.element = element_of(self.output)
         self.is_quantized = isinstance(self.element, g.Quantized)
         self.gives_image = False
+        if self.kind in _ON_SHAPES and all(map(self._is_shape, range(len(record.inputs)))):
+            self.b = g.Expander(values.b.block)  # which folds
+
+    def _is_shape(self, position: int) -> bool:
+        x = self.input(position)
+        is_short = (
+            x.type.dtype in (np.int32, np.int64) and math.prod(x.type.shape) <= g.types.MAX_RANK
+        )
+        return is_short and g.array_of(x) is not None
 
     def has(self, position: int) -> bool:
         return position < len(self.record.inputs) and self.record.inputs[position] != ABSENT

@@ -218,6 +218,49 @@ def computed_shape(m):
     )
 
 
+@case(["float32", "int8"])
+def dense_on_a_sequence(m):
+    """Keras's Dense on rank 3, with a dynamic batch."""
+    x = m.input(2, 3, 8)
+    shape = m.op("SHAPE", [x], "Shape", outType=2, dtype="int32")
+    outer = m.op("GATHER", [shape, m.integers([0, 1])], "Gather", dtype="int32")
+    count = m.op("REDUCE_PROD", [outer, m.integers([0])], "Reducer", dtype="int32")
+    flat = m.op("PACK", [count, m.integers(8)], "Pack", valuesCount=2, dtype="int32")
+    rows = m.move("RESHAPE", [x, flat])
+    y = m.op("FULLY_CONNECTED", [rows, *m.parameters(rows, (5, 8), 0)], "FullyConnected")
+    m.move(
+        "RESHAPE",
+        [y, m.op("CONCATENATION", [outer, m.integers([5])], "Concatenation", dtype="int32")],
+    )
+
+
+@case()
+def conv_1d(m):
+    """Keras's Conv1D and GlobalMaxPooling1D."""
+    y = m.conv(m.move("EXPAND_DIMS", [m.input(2, 9, 3), m.integers(-3)]), (4, 1, 3, 3))
+    y = m.move("SQUEEZE", [y], "Squeeze", squeezeDims=[-3])
+    m.move("REDUCE_MAX", [y, m.integers(1)], "Reducer")
+
+
+@case(kind=["DepthToSpace", "SpaceToDepth"])
+def blocks(m, kind):
+    m.move(kind.upper().replace("TO", "_TO_"), [m.input(2, 4, 6, 8)], kind, blockSize=2)
+
+
+@case(kind=["MAXIMUM", "MINIMUM"])
+def extremum(m, kind):
+    x = m.input(2, 4, 6, 8)
+    m.move(kind, [x, m.constant(8, grid=m.grid_of(x))])
+
+
+@case(axis=[0, -1])
+def slice_pack_and_gather(m, axis):
+    x, sizes = m.input(4, 6, 5), m.integers([2, -1, 3])
+    parts = [m.move("SLICE", [x, m.integers(at), sizes]) for at in ([0, 1, 2], [2, 1, 0])]
+    y = m.move("PACK", parts, "Pack", valuesCount=2, axis=axis)
+    m.move("GATHER", [y, m.integers([[1, 0, 1]])], "Gather", axis=-2)
+
+
 @case()
 def network(m):
     x = m.conv(m.input(1, 12, 12, 3), (8, 3, 3, 3), activation=RELU)
