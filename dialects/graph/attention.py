@@ -76,16 +76,16 @@ class Attention(Op):
 
     def decompose(self, b: Builder, q: Value, k: Value, v: Value, *masks: Value) -> Value:
         k, v = (_for_each_head(b, x, q.type.dims[-3]) for x in (k, v))
-        scores = self.scores(b, q, k, *masks)
+        scores = self.scores(b, q, b(Transpose, k, perm=swap_last(k.type.rank)), *masks)
         if self.guard:
             return b(MatMul, _guarded_softmax(b, scores), v)
         return b(MatMul, b(Softmax, scores, axis=q.type.rank - 1), v)
 
-    def scores(self, b: Builder, q: Value, k: Value, *masks: Value) -> Value:
-        """Build the scaled and masked scores, given as many heads of `k` as of `q`, or one."""
+    def scores(self, b: Builder, q: Value, keys: Value, *masks: Value) -> Value:
+        """Build the scaled and masked scores, given `k.T` with as many heads as `q`, or one."""
         # Scaling the queries is less work than scaling the scores, and keeps float16 in range.
         q = q if self.scale == 1 else b(Mul, q, self.scale)
-        scores = b(MatMul, q, b(Transpose, k, perm=swap_last(k.type.rank)))
+        scores = b(MatMul, q, keys)
         if self.softcap:
             scores = b(Mul, b(Tanh, b(Div, scores, self.softcap)), self.softcap)
         if self.causal:

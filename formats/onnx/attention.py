@@ -12,7 +12,7 @@ import numpy as np
 from ...dialects import graph as g
 from ...dialects.fields import integer, real
 from ...dialects.graph import Value
-from ...dialects.graph.attention import causal_mask
+from ...dialects.graph.attention import causal_mask, swap_last
 from ...passes.analysis.ranges import value_range
 from ...passes.analysis.strides import trace, transposed
 from .emitter import Emitter, exporter
@@ -79,7 +79,10 @@ def _expanded(op: g.Attention, e: Emitter) -> Value | None:
             return None
         indices = np.arange(shared, dtype=np.int64).repeat(heads // shared)
         k, v = (b(g.Gather, x, indices, axis=axis) for x in (k, v))
-    weights = b(g.Softmax, op.scores(b, q, k, *masks), axis=axis + 2)
+    perm = swap_last(k.type.rank)
+    if inner := g.producer(k, g.Transpose):
+        k, perm = inner.x, tuple(inner.perm[axis] for axis in perm)
+    weights = b(g.Softmax, op.scores(b, q, g.transpose(b, k, perm), *masks), axis=axis + 2)
     return b(g.MatMul, b(g.Where, b(g.IsNaN, weights), 0.0, weights) if op.guard else weights, v)
 
 
