@@ -225,6 +225,11 @@ class Tensor(Data[Any], BuiltinAttribute, TypeAttribute):
     def with_alignment(self, alignment: Sequence[int]) -> Tensor:
         return tensor(self.element, self.dims, alignment)
 
+    @property
+    def is_per_axis(self) -> bool:
+        """Whether it is quantised with a scale for each index of an axis."""
+        return self.quantization is not None and self.quantization.axis is not None
+
     def admits(self, other: Tensor) -> bool:
         """Whether both could be the type of one value: nothing known of them differs."""
         if self.rank != other.rank or self.data[:2] != other.data[:2]:

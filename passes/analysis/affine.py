@@ -10,6 +10,7 @@ import numpy as np
 from ...dialects import graph as g
 from ...dialects.fields import Invalid, require
 from ..rule import Rewriter
+from .sensitivity import why_rounded
 
 LINKS = (g.Add, g.Sub, g.Mul, g.Div, g.BatchNorm)
 """The kinds of op that can be affine."""
@@ -56,6 +57,8 @@ def affine_of(op: g.Op, b: Rewriter) -> Affine:
     x, rank = link_input(op), op.result.type.rank
     require(x is not None and x.type.is_float, "it is not a float op with a constant")
     require(x and x.type.dims == op.result.type.dims, "the constant enlarges the result")
+    if reason := why_rounded(op.result):
+        raise Invalid(reason)
     if isinstance(op, g.BatchNorm):
         require(not b.options.training, "batch normalisation stays as it is for training")
         shape = (1,) * op.axis + (-1,) + (1,) * (rank - op.axis - 1)
@@ -67,6 +70,9 @@ def affine_of(op: g.Op, b: Rewriter) -> Affine:
     data = data.astype(np.float64).reshape((1,) * (rank - data.ndim) + data.shape)
     if isinstance(op, (g.Mul, g.Div)):
         return Affine(data if isinstance(op, g.Mul) else 1 / data, one * 0)
+    # Adding and subtracting a number this large is how some models round.
+    whole = 1 / float(np.finfo(op.result.type.dtype).eps)
+    require(not (np.abs(data) >= whole).any(), "so large a shift may be meant to round")
     if isinstance(op, g.Sub):
         return Affine(one, -data) if first else Affine(-one, data)
     return Affine(one, data)

@@ -32,7 +32,9 @@ def index_steps(b: Rewriter, value: Value, depth: int = DEPTH) -> Dims | None:
         return _broadcast(b, op.x, dims, depth)
     if type(op) is g.Add:
         left, right = (_broadcast(b, x, dims, depth) for x in op.inputs)
-        return left and right and tuple(map(sum, zip(left, right, strict=True)))
+        if left is None or right is None:
+            return None
+        return tuple(map(sum, zip(left, right, strict=True)))
     for x, other in either_order(op) if type(op) is g.Mul else ():
         if (factor := _number(b, other)) is not None and (steps := _broadcast(b, x, dims, depth)):
             return tuple(step * factor for step in steps)

@@ -51,9 +51,10 @@ def _of_op(b: Rewriter, op: Op, depth: int) -> Polynomial | None:
     elif kind is g.Pow:
         result = _product(left, left) if number in (2, 3) else None
         result = _product(result, left) if result and number == 3 else result
+    elif left.keys().isdisjoint(right):
+        result = left | {key: c if kind is g.Add else -c for key, c in right.items()}
     else:
-        sign = 1 if kind is g.Add else -1
-        result = left | {key: left.get(key, 0) + sign * c for key, c in right.items()}
+        return None  # like terms are kept apart on purpose, as in `1 - x + 1e-8`
     return result if result and len(result) <= MOST_TERMS else None
 
 

@@ -14,6 +14,8 @@ from ..matching import is_free_weight, private
 from ..rule import Outcome, Rewriter, is_private, rule, why_shared
 
 OpT = TypeVar("OpT", bound=g.Op)
+LARGEST_MEAN = 256
+"""A larger shift than a pixel's may centre values whose digits a convolution would lose."""
 _TRAINING = "batch normalisation stays as it is for training"
 
 
@@ -118,6 +120,8 @@ def shift_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
     link = affine_of(inner, b).vectors(1, inputs * op.groups)
     if link.scales:
         return None
+    if np.abs(link.shift).max() > LARGEST_MEAN:
+        return "the shift is too large to be taken after the sum"
     weights = constant(b, w, "the weight tensor")
     sums = weights.sum(tuple(range(2, weights.ndim)), np.float64)
     shift = sums.reshape(op.groups, -1, sums.shape[1]) * link.shift.reshape(op.groups, 1, -1)
@@ -185,6 +189,11 @@ def affine_into_gemm(op: g.Op, b: Rewriter) -> Outcome:
         return None
     x, w, *bias = gemm.inputs
     link = _absorbed(op, b, gemm).vectors(1, gemm.result.type.dims[1])
+    rows = math.prod(bias[0].type.shape[:-1]) if bias else 1
+    if rows > 1 and (
+        reason := b.why_too_big(rows * link.shift.size * x.type.dtype.itemsize, *bias)
+    ):
+        return reason
     bias = _new_bias(b, bias, link, x.type.dtype, gemm.beta)
     w = _scaled_weights(b, w, link.scale[:, None] if gemm.trans_b else link.scale)
     return b.like(gemm, x, w, *bias, beta=1.0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...dialects import graph as g
 from ..analysis.affine import affine_of, link_input, rounded
+from ..analysis.sensitivity import why_rounded
 from ..matching import either_order, private
 from ..rule import Outcome, Rewriter, is_interchangeable, is_private, rule
 from .folding import splat
@@ -98,7 +99,7 @@ def reciprocal_to_divide(op: g.Op, b: Rewriter) -> Outcome:
             type(inner) is g.Div and other.type.is_float and b.uniform(inner.x) == 1
         )
         if is_inverse and is_private(other) and inner.inputs[-1].type.dims == other.type.dims:
-            return b(g.Div, x, inner.inputs[-1])
+            return why_rounded(op.result) or b(g.Div, x, inner.inputs[-1])
     return None
 
 
@@ -151,8 +152,14 @@ def merge_shifts(op: g.Op, b: Rewriter) -> Outcome:
     if np.broadcast(first.shift, second.shift).size > _largest_constant(inner, op):
         return "the constants vary along different axes"
     both = first.then(second)
-    # Adding and subtracting a large number is how some models round.
     if np.abs(both.shift).max() * 4 < np.abs(first.shift).max():
         return "the constants cancel, which may be meant to round"
-    x, shift = link_input(inner), _least_rank(rounded(both.shift, op.result.type.dtype))
+    shift = rounded(both.shift, op.result.type.dtype)
+    # In `1 - x + 1e-8`, the second constant is all that is left where `x` is 1.
+    if (
+        np.abs(shift - both.shift).max()
+        > 16 * np.finfo(shift.dtype).eps * np.abs(second.shift).max()
+    ):
+        return "the second constant would be lost in the first"
+    x, shift = link_input(inner), _least_rank(shift)
     return b(g.Sub, shift, x) if both.scales else b(g.Add, x, shift)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...dialects import graph as g
 from ..analysis.ranges import Interval, stored_as, type_range, value_range
+from ..analysis.sensitivity import why_guarding
 from ..rule import Outcome, Rewriter, is_interchangeable, is_private, rule, why_shared
 
 _SAFE_INSET = 0.25
@@ -49,11 +50,10 @@ def drop_clamp_within_range(op: g.Clamp, b: Rewriter) -> Outcome:
         return None
     if type.is_encoded:
         return op.x if _saturates_within(type, _bounds(op)) else None
-    found = value_range(op.x)
-    if _bounds(op).holds(found):
-        return op.x
-    bounded = np.isfinite(found).any()
-    return op.x if bounded and stored_as(type.dtype, _bounds(op)).holds(found) else None
+    if not stored_as(type.dtype, _bounds(op)).holds(value_range(op.x)):
+        return None
+    # A runtime's sigmoid or tanh may overshoot by a bit, which such a clamp is there to mend.
+    return (why_guarding(op.result) if type.is_float else None) or op.x
 
 
 @rule("drop-redundant-clamp", g.Quantize, quantized=True)

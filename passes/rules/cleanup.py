@@ -62,6 +62,10 @@ def dedup_constants(op: g.Constant, b: Rewriter) -> Outcome:
     return None
 
 
+def _has_one_tap(op: g.Pool) -> bool:
+    return set(op.kernel) == {1} and not op.strides and not op.pads
+
+
 def _keeps_order(op: g.Op) -> bool:
     """Whether an op whose result has its operand's type leaves each element as it is."""
     match op:
@@ -77,8 +81,8 @@ def _keeps_order(op: g.Op) -> bool:
             return len(op.inputs) == 1
         case g.ChannelShuffle():
             return op.groups in (1, op.x.type.dims[op.axis])
-        case g.MaxPool() | g.AveragePool():
-            return set(op.kernel) == {1} and not op.strides and not op.pads
+        case g.MaxPool():
+            return _has_one_tap(op)
         case g.Reshape() | g.Expand() | g.Tile() | g.ReduceMax() | g.ReduceMin():
             return True
         case _:
@@ -91,6 +95,12 @@ def drop_noop(op: g.Op, b: Rewriter) -> Outcome:
     if not (op.is_view or op.sets_element or isinstance(op, (g.Pool, g.Reduce))):
         return None
     return op.x if is_interchangeable(op.x.type, op.result.type) and _keeps_order(op) else None
+
+
+@rule("drop-noop", g.AveragePool, exactness="rounding", quantized=True)
+def drop_average_of_one(op: g.AveragePool, b: Rewriter) -> Outcome:
+    """The average of one element is that element, but for the sign of a zero."""
+    return op.x if _has_one_tap(op) and is_interchangeable(op.x.type, op.result.type) else None
 
 
 @rule("drop-noop", g.Where, quantized=True)

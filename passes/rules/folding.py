@@ -11,7 +11,8 @@ import numpy as np
 from ...dialects import graph as g
 from ...dialects.symbolic import Expr
 from ...errors import NpucError
-from ..rule import COPY_BYTES, Outcome, Rewriter, is_private, rule, stored_bytes
+from ..matching import private
+from ..rule import COPY_BYTES, Outcome, Rewriter, rule, stored_bytes
 
 TABLE_BYTES = 2**20
 """The most that one computed constant, such as an attention mask, may add to a model."""
@@ -26,10 +27,6 @@ def _is_static(op: g.Op) -> bool:
     values = [v for a in op.attrs.values() for v in (a if isinstance(a, tuple) else (a,))]
     types: Any = op.result_types
     return all(t.is_static for t in types) and not any(isinstance(v, Expr) for v in values)
-
-
-def _converts_encoding(op: object) -> bool:
-    return isinstance(op, g.Op) and op.sets_element and op.is_quantized
 
 
 def splat(b: Rewriter, element: Any, like: g.Tensor) -> g.Value:
@@ -82,7 +79,7 @@ def fold_elementwise_of_splats(op: g.Op, b: Rewriter) -> Outcome:
 
 
 def _varies_by_position(type: g.Tensor) -> bool:
-    return type.is_encoded and (type.quantization is None or type.quantization.axis is not None)
+    return type.is_encoded and (type.quantization is None or type.is_per_axis)
 
 
 def _why_copied(op: g.Op, b: Rewriter, source: g.Value) -> str | None:
@@ -105,9 +102,9 @@ def fold_layout_of_constant(op: g.Op, b: Rewriter) -> Outcome:
     It looks through a private quantisation or dequantisation, which stays.
     """
     source, conversions = op.x, list[Any]()
-    while len(conversions) < 4 and _converts_encoding(source.owner) and is_private(source):
-        conversions.append(source.owner)
-        source = conversions[-1].x
+    while len(conversions) < 4 and (conversion := private(source, g.Conversion)):
+        conversions.append(conversion)
+        source = conversion.x
     if (data := b.stored(source)) is None or not _is_static(op):
         return None
     if reason := _why_copied(op, b, source):
@@ -130,7 +127,7 @@ def fold_constants(op: g.Op, b: Rewriter) -> Outcome:
         if (data := b.stored(value)) is None:
             return None
         arrays.append(data)
-    if not op.is_pure or op.regions or _converts_encoding(op) or not _is_static(op):
+    if not op.is_pure or op.regions or (op.sets_element and op.is_quantized) or not _is_static(op):
         return None
     if type(op) is g.Identity and op.predicate is not None:
         return None

@@ -25,15 +25,27 @@ def recognize_leaky_relu(op: Op, b: Rewriter) -> Outcome:
     return None
 
 
-@rule("recognize-clamp", g.Max, g.Min)
-def recognize_clamp(op: Op, b: Rewriter) -> Outcome:
-    """max(x, c) = clamp(x, min=c), and min(x, c) = clamp(x, max=c)."""
+def _clamp(op: Op, b: Rewriter, *, at_zero: bool) -> Outcome:
     if not (found := with_number(b, op)):
         return None
     x, bound = found
+    if at_zero != (bound == 0 and x.type.is_float):
+        return None
     if math.isnan(bound):
         return "the bound is NaN"
     return b(g.Clamp, x, min=bound) if type(op) is g.Max else b(g.Clamp, x, max=bound)
+
+
+@rule("recognize-clamp", g.Max, g.Min)
+def recognize_clamp(op: Op, b: Rewriter) -> Outcome:
+    """max(x, c) = clamp(x, min=c), and min(x, c) = clamp(x, max=c)."""
+    return _clamp(op, b, at_zero=False)
+
+
+@rule("recognize-clamp", g.Max, g.Min, exactness="rounding")
+def recognize_relu(op: Op, b: Rewriter) -> Outcome:
+    """The same for a float `c` of zero, but for the sign of a zero."""
+    return _clamp(op, b, at_zero=True)
 
 
 @rule("recognize-channel-shuffle", g.Reshape, quantized=True)
@@ -49,6 +61,6 @@ def recognize_channel_shuffle(op: g.Reshape, b: Rewriter) -> Outcome:
         return None
     if op.shape != (*dims[:axis], dims[axis] * dims[axis + 1], *dims[axis + 2 :]):
         return None
-    if 1 in dims[axis : axis + 2] or ((q := op.x.type.quantization) and q.axis is not None):
+    if 1 in dims[axis : axis + 2] or op.x.type.is_per_axis:
         return None
     return b(g.ChannelShuffle, split.x, groups=dims[axis], axis=axis)

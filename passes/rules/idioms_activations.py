@@ -20,11 +20,14 @@ from ..analysis.polynomials import (
     polynomial,
     term,
 )
+from ..analysis.sensitivity import why_rounded
 from ..matching import private
 from ..rule import Outcome, Rewriter, is_private, rule
 
 TANH_SLOPE = math.sqrt(2 / math.pi)
 TANH_CUBIC = 0.044715
+LARGEST_OFFSET = 16
+"""Further from zero than this many widths, a ramp loses digits unless it subtracts first."""
 
 
 def _argument(b: Rewriter, curve: Op) -> Polynomial | None:
@@ -42,6 +45,8 @@ def _replace_end(
         return None
     for end in arithmetic_after(curve):
         if matches(polynomial(b, end.result), wanted, x):
+            if reason := why_rounded(end.result):
+                return reason
             b.before, b.location = end, end.location
             b.replace(end.result, b(kind, x, **attrs))
             return curve.result
@@ -84,10 +89,13 @@ def _ramp(b: Rewriter, op: g.Clamp) -> tuple[Value, float, float] | None:
     if op.min != 0 or not 0 < op.max < math.inf:
         return None
     found = line(_argument(b, op) or {})
-    if not found or not 0 < abs(found[1]) < math.inf or not math.isfinite(found[2]):
+    if not found:
         return None
     x, slope, offset = found
-    return x, float(np.float32(slope / op.max)), float(np.float32(offset / op.max))
+    alpha, beta = (float(np.float32(number / op.max)) for number in (slope, offset))
+    limits = np.finfo(x.type.dtype)
+    fits = float(limits.smallest_normal) <= abs(alpha) <= float(limits.max)
+    return (x, alpha, beta) if fits and abs(beta) <= LARGEST_OFFSET else None
 
 
 @rule("recognize-hard-swish", g.Clamp, g.HardSigmoid, exactness="rounding")
@@ -110,7 +118,7 @@ def recognize_hard_sigmoid(op: g.Clamp, b: Rewriter) -> Outcome:
         return None
     x, alpha, beta = found
     if op.max == 1 and x is not op.x and x.type.dims == op.x.type.dims:
-        return b(g.HardSigmoid, x, alpha=alpha, beta=beta)
+        return why_rounded(op.result) or b(g.HardSigmoid, x, alpha=alpha, beta=beta)
     return _replace_end(
         b, op, {term(op.result): 1 / op.max}, g.HardSigmoid, x, alpha=alpha, beta=beta
     )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...dialects import graph as g
+from ...dialects.fields import require
 from ...dialects.graph import Op, Value
 from ...dialects.graph.attention import MOST_MASKS, swap_last
 from ...dialects.symbolic import Dim
@@ -36,6 +37,13 @@ def _unscaled(b: Rewriter, value: Value) -> tuple[Value, float]:
     if not found or not 0 < found[1] < math.inf:
         return value, 1.0
     return found if type(op) is g.Mul else (found[0], 1 / found[1])
+
+
+def _check_scale(scale: float, q: Value) -> None:
+    """Attention scales its queries, in their own type. A rule declines if that could overflow."""
+    dtype, limits = q.type.dtype, np.finfo(q.type.dtype)
+    largest = 2 if dtype == np.float16 else 2**16
+    require(float(limits.smallest_normal) <= scale < largest, f"the scale is unsafe in {dtype}")
 
 
 def _product(b: Rewriter, scores: Value) -> tuple[g.MatMul, dict[str, float]] | None:
@@ -70,7 +78,7 @@ def _unmasked(
         ways = [
             (x, (mask, fill, hides))
             for x, other, hides in ((first, second, False), (second, first, True))
-            if (fill := b.uniform(other)) is not None
+            if (fill := b.uniform(other)) is not None and fill < math.inf
         ]
     for x, masking in ways if depth else ():
         # A mask that lengthened the last axis would not fit the values that follow.
@@ -111,6 +119,7 @@ def recognize_attention(op: g.MatMul, b: Rewriter) -> Outcome:
     fills = {fill for _, fill, _ in maskings if fill is not None} or {-math.inf}
     if len(fills) > 1 or op.element != q.type.element:
         return "the masks put in different scores"
+    _check_scale(scaling["scale"], q)
     masks = [_negated(b, mask) if hides else mask for mask, _, hides in maskings]
     b.location = softmax.location
     return b(g.Attention, q, k, v, *masks, fill=fills.pop(), guard=bool(guarded), **scaling)
@@ -139,6 +148,7 @@ def scale_into_attention(op: g.Attention, b: Rewriter) -> Outcome:
         scaled, views = _views(op.inputs[position])
         x, factor = _unscaled(b, scaled)
         if x is not scaled:
+            _check_scale(op.scale * factor, op.x)
             for view in views:
                 x = b.like(view, x)
             operands = list(op.inputs)

@@ -10,26 +10,57 @@ from ...dialects import graph as g
 from ...dialects.graph import Array, Op, Value
 from ..matching import build_after, either_order, few_readers, only_reader, private
 from ..rule import Outcome, Rewriter, is_private, rule
-from .shapes_slices import same_but_for
+from .shapes_slices import same_but_for, share
 
+MOST_PRODUCTS = 64
 LARGEST_COPY = 16 << 20
 """Weights of more bytes stay mapped from their file: so large a product gains little anyway."""
+
+
+def _treats_rows_alike(op: Op) -> bool:
+    """Whether a product does the same to each row of its first operand."""
+    x, w, *bias = op.inputs
+    by_row = any(c.type.rank == 2 and c.type.dims[0] != 1 for c in bias)
+    is_plain = not (by_row or op.is_quantized or op.attrs.get("trans_a"))
+    return is_plain and x.type.rank >= w.type.rank == 2
 
 
 @rule("merge-matmuls", g.Concat, exactness="rounding", phase="merge")
 def merge_matmuls(op: g.Concat, b: Rewriter) -> Outcome:
     """concat(a @ w, b @ w, ..) = concat(a, b, ..) @ w."""
     first = private(op.x, g.MatMul) or private(op.x, g.Gemm)
-    if not first or first.is_quantized or op.axis == op.x.type.rank - 1 or len(op.inputs) < 2:
+    if not first or not _treats_rows_alike(first):
         return None
-    _, w, *bias = first.inputs
-    by_row = any(c.type.rank == 2 and c.type.dims[0] != 1 for c in bias)
-    if w.type.rank != 2 or by_row or first.attrs.get("trans_a"):
+    if op.axis == op.x.type.rank - 1 or len(op.inputs) < 2:
         return None
     products: Any = [private(value, Op) for value in op.inputs]
     if not all(same_but_for(first, other, 0) for other in products):
         return "not every operand is a product with the same weights and no other reader"
-    return b.like(first, b.like(op, *(other.x for other in products)), w, *bias)
+    return b.like(first, b.like(op, *(other.x for other in products)), *first.inputs[1:])
+
+
+@rule("merge-matmuls", g.MatMul, g.Gemm, exactness="rounding", phase="request")
+def merge_scattered_matmuls(op: Op, b: Rewriter) -> Outcome:
+    """a_i @ w for all i = slices of concat(a_i) @ w, wherever the products go."""
+    if not _treats_rows_alike(op):
+        return None
+    readers: Any = dict.fromkeys(few_readers(op.inputs[1], MOST_PRODUCTS) or ())
+    alike = [
+        other
+        for other in sorted(readers, key=b.positions.__getitem__)
+        if same_but_for(op, other, 0) and other.x.type.dims[1:] == op.x.type.dims[1:]
+    ]
+    # A product that is not read before `op` feeds none of the others, and can wait until then.
+    products = [
+        other
+        for other in alike
+        if b.comes_before(other, op)
+        and all(b.comes_before(op, use.operation) for use in other.result.uses)
+    ]
+    if not products or op is not alike[-1]:
+        return None
+    rows = b(g.Concat, *(other.x for other in products), op.x, axis=0)
+    return share(b, op, [*products, op], b.like(op, rows, *op.inputs[1:]), 0)
 
 
 class Dense(NamedTuple):

@@ -113,8 +113,7 @@ def merge_reinterprets(op: Op, b: Rewriter) -> Outcome:
 def sink_reinterpret(op: Op, b: Rewriter) -> Outcome:
     """A view or maximum of stored integers is one of the quantised values, if one scale serves."""
     inner = g.producer(op.x, g.Reinterpret)
-    quantization = inner and inner.x.type.quantization
-    if not inner or not quantization or quantization.axis is not None:
+    if not inner or not inner.x.type.quantization or inner.x.type.is_per_axis:
         return None
     return b.like(inner, b.like(op, inner.x))
 
@@ -166,8 +165,8 @@ def raise_relu_above_dequantize(op: g.Clamp, b: Rewriter) -> Outcome:
 @rule("raise-quantize-above-concat", g.Quantize, quantized=True, phase="quantize")
 def raise_quantize_above_concat(op: Op, b: Rewriter) -> Outcome:
     """quantize(concat(a, ..)) = concat(quantize(a), ..), where some operand was quantised."""
-    concat, quantization = g.producer(op.x, g.Concat), op.result.type.quantization
-    if not concat or not quantization or quantization.axis is not None:
+    concat = g.producer(op.x, g.Concat)
+    if not concat or op.result.type.is_per_axis:
         return None
     sources = [source for x in concat.inputs if (source := g.producer(x, g.Dequantize))]
     if not sources:

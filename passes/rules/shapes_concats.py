@@ -78,6 +78,8 @@ def sink_reshape_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
     """concat(reshape(a), reshape(b), ..) = reshape(concat(a, b, ..))."""
     if not all(private(value, g.Reshape) for value in op.inputs):
         return None
+    if op.result.type.is_per_axis:
+        return "the quantised axis would move"
     sources = [value.owner.x for value in op.inputs]  # pyright: ignore[reportAttributeAccessIssue]
     dims = op.result.type.dims
     axes = joining_axes(product(dims[: op.axis]), [x.type.dims for x in sources])
@@ -102,7 +104,7 @@ def sink_unary_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
             return None
         sources.append(other.x)
     types = first.x.type, first.result.type
-    if any(t.quantization and t.quantization.axis is not None for t in types):
+    if any(t.is_per_axis for t in types):
         return None
     if first.element != op.element or any(x.type.element != types[0].element for x in sources):
         return "the operands' types differ"

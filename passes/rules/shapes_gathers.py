@@ -12,6 +12,7 @@ from ...dialects.graph.types import product
 from ..analysis.indices import index_steps, row_major
 from ..matching import few_readers, is_weight, only_reader, private
 from ..rule import Outcome, Rewriter, rule
+from .shapes_slices import cut_axis
 
 
 def _run_of(b: Rewriter, op: g.Gather) -> tuple[int, int] | None:
@@ -88,11 +89,10 @@ def _selection(b: Rewriter, op: object) -> tuple[int, int, Value] | None:
         return window and (op.axis, window[0], op.result)
     if not isinstance(op, g.Slice) or not only_reader(op.result, g.Reshape):
         return None
-    dims = op.x.type.dims
-    cut = [axis for axis, window in enumerate(op.windows) if window != (0, dims[axis], 1)]
-    if len(cut) != 1 or op.sizes[cut[0]] != 1 or not isinstance(start := op.starts[cut[0]], int):
+    axis = cut_axis(op)
+    if axis is None or op.sizes[axis] != 1 or not isinstance(start := op.starts[axis], int):
         return None
-    return cut[0], start, op.result
+    return axis, start, op.result
 
 
 @rule("unbind-to-slices", g.Transpose, phase="merge")

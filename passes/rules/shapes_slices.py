@@ -27,6 +27,13 @@ def take(b: Rewriter, x: Value, windows: Windows) -> Value:
     return b(g.Slice, x, starts=starts, sizes=sizes, steps=steps)
 
 
+def cut_axis(op: g.Slice) -> int | None:
+    """The one axis that a Slice does not take whole and in order, if there is just one."""
+    dims = op.x.type.dims
+    cut = [axis for axis, window in enumerate(op.windows) if window != (0, dims[axis], 1)]
+    return cut[0] if len(cut) == 1 else None
+
+
 def abut(left: g.Slice, right: g.Slice, axis: int) -> bool:
     """Whether `right` goes on where `left` stops on `axis`, and they agree on the other axes."""
     first, second = left.windows, right.windows
@@ -93,10 +100,8 @@ def _row(value: Value) -> tuple[list[g.Slice], int] | None:
     """The Slices that cut the same tensor as `value` into parts along one axis, and that axis."""
     if not (part := private(value, g.Slice)):
         return None
-    cut = [axis for axis, dim in enumerate(part.x.type.dims) if part.sizes[axis] != dim]
-    if len(cut) != 1:
+    if (axis := cut_axis(part)) is None:
         return None
-    (axis,) = cut
     readers = few_readers(part.x) or ()
     row: Any = [r for r in readers if isinstance(r, g.Slice) and isinstance(r.starts[axis], int)]
     row.sort(key=lambda other: other.starts[axis])
@@ -110,7 +115,7 @@ def _followers(op: Op, row: Sequence[g.Slice]) -> list[Op] | None:
     return readers if all(reader and reader.predicate is None for reader in readers) else None
 
 
-def _share(b: Rewriter, op: Op, ops: Sequence[Op], whole: Value, axis: int) -> Value:
+def share(b: Rewriter, op: Op, ops: Sequence[Op], whole: Value, axis: int) -> Value:
     """Replace each of `ops` by its part of `whole`, and give the part for `op`."""
     start: Dim = 0
     parts: dict[Op, Value] = {}
@@ -135,14 +140,14 @@ def merge_sliced_views(op: g.Reshape | g.Transpose, b: Rewriter) -> Outcome:
     build_after(b, x)
     if isinstance(op, g.Transpose):
         alike = all(view.attrs == op.attrs for view in views)
-        return _share(b, op, views, b.like(op, x), op.perm.index(axis)) if alike else None
+        return share(b, op, views, b.like(op, x), op.perm.index(axis)) if alike else None
     shapes = [view.result.type.dims for view in views]
     axes = joining_axes(product(x.type.dims[:axis]), shapes)
     if not axes or symbols(dims[axes[-1]] for dims in shapes):
         return None  # only parts of known size are a Split
     joint = axes[-1]
     shape = (*op.shape[:joint], sum(dims[joint] for dims in shapes), *op.shape[joint + 1 :])
-    return _share(b, op, views, b.like(op, x, shape=shape), joint)
+    return share(b, op, views, b.like(op, x, shape=shape), joint)
 
 
 def same_but_for(op: Op, other: Op, position: int) -> bool:
@@ -186,7 +191,7 @@ def merge_sliced_elementwise(op: Op, b: Rewriter) -> Outcome:
             operands.append(data)
         else:
             return f"{g.layer_name(x.owner)} is computed after the tensor that is sliced"
-    return _share(b, op, ops, b.like(op, *operands), axis)
+    return share(b, op, ops, b.like(op, *operands), axis)
 
 
 @rule("merge-sliced-elementwise", g.Concat, phase="merge")

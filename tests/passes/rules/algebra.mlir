@@ -228,7 +228,31 @@ func.func @rounding_trick_stays(%x: tensor<2xf32>) -> tensor<2xf32> {
 // CHECK: %a = graph.add %x, %{{.*}} :
 // CHECK: %y = graph.sub %a, %{{.*}} :
 // CHECK-NEXT: return %y :
-// REMARK: y: missed merge-constant-arithmetic: the constants cancel, which may be meant to round
+// REMARK: y: missed merge-constant-arithmetic: so large a shift may be meant to round
+
+// -----
+
+func.func @sensitive_arithmetic_stays(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) {
+  %large = graph.constant 49152.0 : tensor<f32>
+  %a = graph.add %x, %large : tensor<2xf32>
+  %grid = graph.sub %a, %large : tensor<2xf32>
+  %one = graph.constant 1.0 : tensor<f32>
+  %b = graph.sub %one, %x : tensor<2xf32>
+  %tiny = graph.constant 1.0e-08 : tensor<f32>
+  %positive = graph.add %b, %tiny : tensor<2xf32>
+  %c = graph.mul %x, %large : tensor<2xf32>
+  %width = graph.constant 82.0 : tensor<f32>
+  %ratio = graph.div %c, %width : tensor<2xf32>
+  %bucket = graph.floor %ratio : tensor<2xf32>
+  return %grid, %positive, %bucket : tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
+}
+// CHECK-LABEL: @sensitive_arithmetic_stays(
+// CHECK: %grid = graph.sub %a, %large
+// CHECK: %positive = graph.add %b, %tiny
+// CHECK: %ratio = graph.div %c, %width
+// REMARK: grid: missed merge-constant-arithmetic: the constants cancel, which may be meant to round
+// REMARK: positive: missed merge-constant-arithmetic: the second constant would be lost in the first
+// REMARK: ratio: missed merge-constant-arithmetic: bucket would turn a rounding error into a whole step
 
 // -----
 

@@ -232,3 +232,15 @@ func.func @stays_below_pad(%x: tensor<3xf32>) -> tensor<4xf32> {
 // CHECK-NEXT: %p = graph.pad %e {before = [1], after = [0]} :
 // CHECK-NEXT: %y = graph.clamp %p {min = 0.25} :
 // CHECK-NEXT: return %y :
+
+// -----
+
+func.func @clamp_that_guards_a_domain_stays(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %a = graph.sigmoid %x : tensor<4xf32>
+  %safe = graph.clamp %a {min = 0.0} : tensor<4xf32>
+  %y = graph.sqrt %safe : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+// CHECK-LABEL: @clamp_that_guards_a_domain_stays(
+// CHECK: %y = graph.sqrt %safe
+// REMARK: safe: missed drop-redundant-clamp: a rounding error could leave the domain of y

@@ -305,3 +305,14 @@ func.func @unequal_splats() -> tensor<3xf32> {
 // CHECK-LABEL: @unequal_splats(
 // CHECK-NEXT: %y = graph.constant [1.0, 1.0, 2.0] : tensor<3xf32>
 // CHECK-NEXT: return %y :
+
+// -----
+
+func.func @columns_of_a_rowwise_table_stay() -> tensor<1x9xf32> {
+  %table = graph.constant [[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0, 56, 0, 188]] : tensor<1x14x!graph.rowwise<f16>>
+  %real = graph.rowwise_dequantize %table : tensor<1x10xf32>
+  %y = graph.slice %real {starts = [0, 1], sizes = [1, 9]} : tensor<1x9xf32>
+  return %y : tensor<1x9xf32>
+}
+// CHECK-LABEL: @columns_of_a_rowwise_table_stay(
+// CHECK: %y = graph.slice %real

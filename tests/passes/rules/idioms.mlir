@@ -412,3 +412,13 @@ func.func @keep_ramp_of_another_height(%x: tensor<4xf32>) -> tensor<4xf32> {
 // CHECK-NEXT: %[[D:.*]] = graph.constant 5.0
 // CHECK-NEXT: %[[E:.*]] = graph.div %[[C]], %[[D]]
 // CHECK-NEXT: func.return %[[E]]
+
+// -----
+
+func.func @relu(%x: tensor<5xf32>) -> tensor<5xf32> {
+  %0 = graph.constant 0.0 : tensor<f32>
+  %y = graph.max %x, %0 : tensor<5xf32>
+  func.return %y : tensor<5xf32>
+}
+// CHECK-LABEL: @relu(
+// CHECK-NEXT: %y = graph.clamp %x {min = 0.0}

@@ -288,15 +288,17 @@ func.func @keep_dependent_products(%x: tensor<2x4xf32>, %w: tensor<4x4xf32>) -> 
 
 // -----
 
-func.func @keep_products_joined_by_column(%x: tensor<2x4xf32>, %z: tensor<2x4xf32>, %w: tensor<4x3xf32>) -> tensor<2x6xf32> {
+func.func @products_joined_by_column(%x: tensor<2x4xf32>, %z: tensor<2x4xf32>, %w: tensor<4x3xf32>) -> tensor<2x6xf32> {
   %a = graph.matmul %x, %w : tensor<2x3xf32>
   %c = graph.matmul %z, %w : tensor<2x3xf32>
   %y = graph.concat %a, %c {axis = 1} : tensor<2x6xf32>
   func.return %y : tensor<2x6xf32>
 }
-// CHECK-LABEL: @keep_products_joined_by_column(
-// CHECK-NEXT: %[[A:.*]] = graph.matmul %x, %w
-// CHECK-NEXT: %[[B:.*]] = graph.matmul %z, %w
+// CHECK-LABEL: @products_joined_by_column(
+// CHECK-NEXT: %[[ROWS:.*]] = graph.concat %x, %z {axis = 0}
+// CHECK-NEXT: %[[BOTH:.*]] = graph.matmul %[[ROWS]], %w
+// CHECK-NEXT: %[[A:.*]] = graph.slice %[[BOTH]] {starts = [0, 0], sizes = [2, 3]}
+// CHECK-NEXT: %[[B:.*]] = graph.slice %[[BOTH]] {starts = [2, 0], sizes = [2, 3]}
 // CHECK-NEXT: %[[C:.*]] = graph.concat %[[A]], %[[B]] {axis = 1}
 // CHECK-NEXT: func.return %[[C]]
 

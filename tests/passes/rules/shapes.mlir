@@ -698,3 +698,16 @@ func.func @keep_other_reshape_after_mean(%x: tensor<?x3x2x2xf32, #graph.axes<dim
 // CHECK-NEXT: %[[A:.*]] = graph.reduce_mean %x {axes = [2, 3]}
 // CHECK-NEXT: %[[B:.*]] = graph.reshape %[[A]] {shape = [n, 3, 1]}
 // CHECK-NEXT: func.return %[[B]]
+
+// -----
+
+func.func @keep_views_of_reversed_slices(%x: tensor<3x4xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>) {
+  %a = graph.slice %x {starts = [2, 0], sizes = [3, 2], steps = [-1, 1]} : tensor<3x2xf32>
+  %b = graph.slice %x {starts = [2, 2], sizes = [3, 2], steps = [-1, 1]} : tensor<3x2xf32>
+  %y = graph.transpose %a {perm = [1, 0]} : tensor<2x3xf32>
+  %z = graph.transpose %b {perm = [1, 0]} : tensor<2x3xf32>
+  func.return %y, %z : tensor<2x3xf32>, tensor<2x3xf32>
+}
+// CHECK-LABEL: @keep_views_of_reversed_slices(
+// CHECK: %y = graph.transpose %a
+// CHECK-NEXT: %z = graph.transpose %b
