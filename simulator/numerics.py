@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from xdsl.dialects.func import FuncOp
 
 from ..dialects import graph as g
 from ..dialects.graph.indexing import Indexed
-from ..dialects.module import entry, input_names, output_names
+from ..dialects.module import defaults, entry, input_names, output_names
 from ..dialects.symbolic import Expr, substitute, symbols
 from ..errors import NpucError
 from ..passes.rule import Options, Rule
@@ -27,27 +29,33 @@ TOLERANCE, HALF_TOLERANCE, QUANTIZED_TOLERANCE = 1e-4, 2e-2, 5e-2
 """Errors are shares of an output's largest value. One early step in a coarse type grows."""
 
 
-def random_inputs(function: FuncOp, seed: int = 0) -> list[g.Array]:
-    """Seeded inputs, with small sizes for the dynamic dimensions."""
+def random_inputs(
+    function: FuncOp, seed: int = 0, given: Mapping[str, g.Array] = {}, *, positive: bool = False
+) -> list[g.Array]:
+    """Seeded values for the inputs that are not given, with small sizes for dynamic dimensions."""
     types: list[Any] = [arg.type for arg in function.args]
     for name, type in zip(input_names(function), types, strict=True):
         if not isinstance(type, g.Tensor):
-            raise NpucError(f"cannot make up input '{name}', which is not a tensor")
+            raise NpucError(
+                f"cannot make up input '{name}', which is not a tensor of plain numbers"
+            )
     sizes, rng = _sizes(function, types), np.random.default_rng(seed)
     # Wide integers may be indices or masks, for which only 0 and 1 are sure to be valid.
     indexes = any(isinstance(op, (Indexed, g.Opaque)) for op in function.walk())
     is_graph = all(isinstance(op, g.Op) for op in list(function.body.block.ops)[:-1])
 
-    def fill(type: g.Tensor) -> g.Array:
+    def fill(name: str, type: g.Tensor) -> g.Array:
+        if name in given:
+            return given[name]
         shape, dtype = [substitute(dim, sizes) for dim in type.dims], type.dtype
         if type.is_float:
-            return np.asarray(rng.standard_normal(shape), dtype)
+            return np.asarray(rng.random(shape) if positive else rng.standard_normal(shape), dtype)
         if dtype.kind == "b" or (dtype.itemsize > 2 and (indexes or not is_graph)):
             return np.asarray(rng.integers(2, size=shape), dtype)
         low, high = max(np.iinfo(dtype).min, -256), min(np.iinfo(dtype).max, 256)
         return np.asarray(rng.integers(low, high, shape, endpoint=True), dtype)
 
-    return list(map(fill, types))
+    return list(map(fill, input_names(function), types))
 
 
 def _sizes(function: FuncOp, types: Sequence[g.Tensor]) -> dict[str, int]:
@@ -121,47 +129,77 @@ def tolerances(function: FuncOp, *, rounds: bool) -> list[float]:
     return [share * may_move(type) for type in function.function_type.outputs]
 
 
-class Verdict(NamedTuple):
-    rewrites: int
-    worst: Difference
+class Reference:
+    """What a model computes on seeded inputs. Other forms of the model are held to it."""
 
-    def __str__(self) -> str:
-        outcome = f"the outputs agree to {self.worst.share:.2g} of their largest value"
-        outcome = outcome if self.worst.share else "the outputs are equal"
-        return f"verified on seeded inputs after {self.rewrites} rewrite(s): {outcome}"
+    def __init__(self, module: ModuleOp, execute: Execute, seed: int = 0) -> None:
+        self.function, self._run = entry(module), partial(execute, module)
+        self.names = output_names(self.function)
+        # NaN hides every error, and a logarithm or a root of negative inputs spreads it.
+        for positive in (False, True):
+            self.inputs = random_inputs(self.function, seed, defaults(module), positive=positive)
+            self.outputs = self._run(self.inputs)
+            self._blank = list(compress(self.names, map(_is_all_nan, self.outputs)))
+            if not self._blank:
+                break
+        self._random: list[str] | None = None
+
+    def compare(self, outputs: Iterable[Any], *, rounds: bool) -> tuple[bool, Difference]:
+        """Whether these outputs are wrong, and the worst of them."""
+        found = list(map(difference, self.names, outputs, self.outputs))
+        allowed = tolerances(self.function, rounds=rounds)
+        wrong = [d.share > limit for d, limit in zip(found, allowed, strict=True)]
+        if any(wrong) and self._random is None:
+            self._random = self._random_outputs()
+        steady = [name not in (self._random or ()) for name in self.names]
+        verdicts = compress(zip(wrong, found, strict=True), steady)
+        return max(verdicts, default=(False, Difference(0, "")))
+
+    def _random_outputs(self) -> list[str]:
+        """Those that differ between two runs of the model itself. Only an opaque op can do so."""
+        if not any(isinstance(op, g.Opaque) for op in self.function.walk()):
+            return []
+        again = map(difference, self.names, self._run(self.inputs), self.outputs)
+        return list(compress(self.names, (d.share for d in again)))
+
+    @property
+    def caveat(self) -> str:
+        """The end of a verdict, which names the outputs of which a comparison proves nothing."""
+        causes = dict.fromkeys(self._blank, "all NaN") | dict.fromkeys(self._random or (), "random")
+        listed = ", ".join(f"'{name}' ({cause})" for name, cause in causes.items())
+        return listed and f", but this proves nothing of {listed}"
+
+
+def _is_all_nan(output: Any) -> bool:
+    return isinstance(output, np.ndarray) and output.size > 0 and bool(np.all(output != output))
 
 
 class _Stop(Exception):
     """Ends a pass just after the rewrite that is being tried."""
 
 
-def verify_numerics(
-    run: Transform, module: ModuleOp, options: Options, execute: Execute
-) -> Verdict:
+def verify_numerics(run: Transform, module: ModuleOp, options: Options, execute: Execute) -> str:
     """Run a pass in place. If the results change, raise an error that names the first cause.
 
     The model runs twice if all is well. Otherwise the pass is replayed on copies, and stopped
     early, to bisect its rewrites.
     """
     original, fired = module.clone(), list[tuple[Rule, str]]()
-    function = entry(original)
-    inputs = random_inputs(function)
-    want = execute(original, inputs)
+    reference = Reference(original, execute)
     run(module, replace(options, after_rewrite=lambda rule, layer: fired.append((rule, layer))))
-    allowed = tolerances(function, rounds=any(rule.exactness != "exact" for rule, _ in fired))
+    rounds = any(rule.exactness != "exact" for rule, _ in fired)
 
     def judge(candidate: ModuleOp) -> tuple[bool, Difference]:
-        """Whether the candidate is wrong, and its worst output."""
         try:
-            found = list(map(difference, output_names(function), execute(candidate, inputs), want))
+            return reference.compare(execute(candidate, reference.inputs), rounds=rounds)
         except NpucError as error:
             return True, Difference(np.inf, f"the model no longer runs: {error}")
-        verdicts = ((d.share > limit, d) for d, limit in zip(found, allowed, strict=True))
-        return max(verdicts, default=(False, Difference(0, "")))
 
     wrong, worst = judge(module)
     if not wrong:
-        return Verdict(len(fired), worst)
+        close = f"agree to {worst.share:.2g} of their largest value" if worst.share else "are equal"
+        outcome = f"the outputs {close}{reference.caveat}"
+        return f"verified on seeded inputs after {len(fired)} rewrite(s): {outcome}"
     tried: dict[int, Difference] = {}
 
     def is_wrong_after(index: int) -> bool:

@@ -13,7 +13,7 @@ from ..dialects.module import defaults, entry
 from ..formats import models
 from ..formats.files import check_writable
 from ..passes import pipeline
-from .process import say
+from .process import printable, say
 from .rewriting import options_from, run_verified, show_remarks
 from .terminal import byte_size, progress, table
 
@@ -45,7 +45,7 @@ def command(flags: argparse.Namespace) -> int:
     ]
     print(table(rows, "<>>"))
     if verdict:
-        print(verdict)
+        print(printable(verdict))
     if overridable := list(defaults(module)):
         say(
             f"note: {len(overridable)} initialiser(s), such as '{overridable[0]}', are also "

@@ -32,15 +32,17 @@ def show_remarks(flags: argparse.Namespace, options: Options) -> None:
             say(str(remark).replace("\n", "\\n"))
 
 
+def execute(module: ModuleOp, inputs: Sequence[Any]) -> list[Any]:
+    from ..simulator.run import run
+
+    return run(module, inputs, run_opaque(module))
+
+
 def run_verified(
     run: Callable[[ModuleOp, Options], Any], module: ModuleOp, options: Options
-) -> object:
+) -> str:
     """Run a pass, and hold its result to what the module computed before. Gives the verdict."""
     from ..simulator.numerics import verify_numerics
-    from ..simulator.run import run as simulate
-
-    def execute(module: ModuleOp, inputs: Sequence[Any]) -> list[Any]:
-        return simulate(module, list(inputs), run_opaque(module))
 
     collect_garbage()
     return verify_numerics(run, module, options, execute)

@@ -18,11 +18,13 @@ from ..formats.files import check_writable, write_files
 from ..formats.tensors import Tensors, npz_bytes, ordered_inputs, read_npz
 from ..passes.remarks import Remarks
 from ..passes.rule import Options
-from ..simulator.numerics import difference, random_inputs, tolerances
+from ..simulator.numerics import Reference, random_inputs
 from . import report, summary
 from .process import collect_garbage, printable
-from .rewriting import options_from, show_remarks
+from .rewriting import execute, options_from, show_remarks
 from .terminal import progress
+
+NO_GRAPH = "The inputs were random. A program holds no graph to check its outputs against."
 
 
 def command(flags: argparse.Namespace) -> int:
@@ -41,11 +43,13 @@ def command(flags: argparse.Namespace) -> int:
             unfused = _compile(model, flags, bare, across=False).stats
         relabel("simulating")
         collect_garbage()
-        fed = _random_inputs(model, flags.seed) if inputs is None else inputs
-        outputs, verdict = program.run(fed), None
-        if inputs is None and is_graph:
-            relabel("checking the result")
-            verdict = _check(model, fed, outputs, lossy=flags.lossy)
+        if inputs is not None:
+            outputs, verdict = program.run(inputs), None
+        elif is_graph:
+            outputs, verdict = _run_and_check(program, model, flags)
+        else:
+            made = random_inputs(entry(model), flags.seed, defaults(model))
+            outputs, verdict = program.run(_named(model, made)), NO_GRAPH
         relabel("writing")
         writers = {
             flags.outputs: lambda: npz_bytes(outputs),
@@ -60,8 +64,6 @@ def command(flags: argparse.Namespace) -> int:
         more = {"unfused": unfused and asdict(unfused), "check": verdict}
         print(json.dumps({"model": flags.model, **summary.as_data(program), **more}, indent=2))
         return 0
-    if inputs is None and not is_graph:
-        verdict = "The inputs were random. A program holds no graph to check its outputs against."
     savings = unfused and summary.savings(unfused, program.stats, flags.objective)
     parts = summary.as_text(program), savings, verdict and printable(verdict)
     print("\n\n".join(filter(None, parts)))
@@ -84,12 +86,6 @@ def _model_and_inputs(flags: argparse.Namespace) -> tuple[ModuleOp, Tensors | No
     return model, inputs
 
 
-def _random_inputs(model: ModuleOp, seed: int) -> Tensors:
-    function = entry(model)
-    made = zip(input_names(function), random_inputs(function, seed), strict=True)
-    return dict(made) | defaults(model)
-
-
 def _compile(
     model: ModuleOp, flags: argparse.Namespace, options: Options, *, across: bool = True
 ) -> api.Program:
@@ -98,16 +94,22 @@ def _compile(
     return api.Program(module, checked=flags.checked)
 
 
-def _check(model: ModuleOp, inputs: Tensors, outputs: Tensors, *, lossy: bool) -> str:
-    """Hold the outputs to those of the graph as it was read."""
-    wanted = api.evaluate(model, inputs)
-    found = [difference(name, outputs[name], want) for name, want in wanted.items()]
-    for error, allowed in zip(found, tolerances(entry(model), rounds=True), strict=True):
-        if error.share > allowed:
-            message = f"on random inputs, {error.description}"
-            if lossy:
-                return f"Lossy rules changed the results: {message}."
-            raise NpucError(f"the program disagrees with the unoptimised graph: {message}")
-    worst = max((error.share for error in found), default=0)
-    closeness = f"to within {worst:.1e} of their largest value" if worst else "exactly"
-    return f"On random inputs, the outputs agree with the unoptimised graph {closeness}."
+def _run_and_check(
+    program: api.Program, model: ModuleOp, flags: argparse.Namespace
+) -> tuple[Tensors, str]:
+    """Run on seeded inputs, and hold the outputs to those of the graph as it was read."""
+    reference = Reference(model, execute, flags.seed)
+    outputs = program.run(_named(model, reference.inputs))
+    wrong, worst = reference.compare(outputs.values(), rounds=True)
+    if not wrong:
+        close = f"to within {worst.share:.1e} of their largest value" if worst.share else "exactly"
+        agree = f"agree with the unoptimised graph {close}{reference.caveat}"
+        return outputs, f"On random inputs, the outputs {agree}."
+    message = f"on random inputs, {worst.description}"
+    if flags.lossy:
+        return outputs, f"Lossy rules changed the results: {message}."
+    raise NpucError(f"the program disagrees with the unoptimised graph: {message}")
+
+
+def _named(model: ModuleOp, inputs: list[g.Array]) -> Tensors:
+    return dict(zip(input_names(entry(model)), inputs, strict=True))

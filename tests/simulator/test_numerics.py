@@ -34,7 +34,7 @@ def network():
 def test_a_right_pass_costs_two_runs():
     module, execute = network(), Execute()
     verdict = verify_numerics(optimize, module, Options(), execute)
-    assert str(verdict) == "verified on seeded inputs after 40 rewrite(s): the outputs are equal"
+    assert verdict == "verified on seeded inputs after 40 rewrite(s): the outputs are equal"
     assert execute.runs == 2
     assert "identity" not in kinds_of(module)
 
@@ -75,6 +75,17 @@ def test_a_pass_that_is_no_rule_is_blamed_as_a_whole():
     module = module_of(lambda b, x: b(g.Clamp, x, min=0.0), x=[8])
     with pytest.raises(NpucError, match=r"the pass changes the results: .* by up to 0\.5"):
         verify_numerics(retarget, module, Options(), Execute())
+
+
+def test_nan_does_not_hide_a_wrong_pass():
+    def retarget(module, options):
+        entry(module).body.block.last_op.prev_op.set(max=-1e6)
+
+    def body(b, x):
+        return b(g.Clamp, b(g.ReduceSum, b(g.Log, x), axes=[0]), max=0.0)
+
+    with pytest.raises(NpucError, match="the pass changes the results"):
+        verify_numerics(retarget, module_of(body, x=[64]), Options(), Execute())
 
 
 @pytest.mark.parametrize(

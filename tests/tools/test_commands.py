@@ -104,6 +104,32 @@ def test_run_takes_dynamic_sizes_from_the_inputs_and_lists_host_ops(cli, tmp_pat
     assert cli("npuc", "run", path, "--shape", "x=5x2x2").status == 0
 
 
+@pytest.mark.parametrize(
+    ("graph", "ending"),
+    [
+        (
+            "(float[2, 6] x, int64[2] s) => (float[3, 4] y) <int64[2] s = {3, 4}> "
+            "{ y = Reshape(x, s) }",
+            ("exactly.", "are equal"),
+        ),
+        (
+            "(float[9] x) => (float[9] y, float[9] z) { y = RandomNormalLike(x) z = Relu(x) }",
+            ("proves nothing of 'y' (random).", "proves nothing of 'y' (random)"),
+        ),
+        (
+            "(float[9] x) => (float[9] y) { e = Exp(x) n = Neg(e) y = Sqrt(n) }",
+            ("proves nothing of 'y' (all NaN).", "proves nothing of 'y' (all NaN)"),
+        ),
+    ],
+    ids=["default", "random", "nan"],
+)
+def test_a_check_keeps_defaults_and_says_what_it_cannot_prove(cli, tmp_path, graph, ending):
+    path = save(tmp_path / "m.onnx", f"g {graph}")
+    for command in (["run", path], ["optimize", path, "-o", path, "--verify"]):
+        status, out, _ = cli("npuc", *command)
+        assert status == 0 and out.rstrip().endswith(ending)
+
+
 def test_the_trace_has_a_track_for_each_queue_with_no_overlaps(cli, network, tmp_path):
     data = json.loads(cli("npuc", "run", network, "--trace", tmp_path / "t.json", "--json").out)
     events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
