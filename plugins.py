@@ -10,6 +10,7 @@ from functools import cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 from .errors import NpucError
@@ -18,6 +19,7 @@ ENTRY_POINT_GROUP = "npuc.plugins"
 LOADED: list[Path] = []
 """The plug-in files that this process has run."""
 _installed_files: list[str] = []
+_one_at_a_time = RLock()  # the threads of a sweep's worker each ask for the same files
 
 
 def _cause(error: BaseException) -> str:
@@ -59,16 +61,17 @@ def blame(error: Exception) -> NpucError | None:
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Run a plug-in file, once in a process."""
     file = Path(path).resolve()
-    if file in LOADED:
-        return
-    if not file.is_file():
-        raise NpucError(f"plug-in {path}: no such file")
-    name = f"npuc_plugin_{len(LOADED)}.{file.stem}"
-    spec: Any = spec_from_loader(name, SourceFileLoader(name, str(file)))
-    module = sys.modules[name] = module_from_spec(spec)
-    with _loading(str(path), str(file)):
-        spec.loader.exec_module(module)
-    LOADED.append(file)
+    with _one_at_a_time:
+        if file in LOADED:
+            return
+        if not file.is_file():
+            raise NpucError(f"plug-in {path}: no such file")
+        name = f"npuc_plugin_{len(LOADED)}.{file.stem}"
+        spec: Any = spec_from_loader(name, SourceFileLoader(name, str(file)))
+        module = sys.modules[name] = module_from_spec(spec)
+        with _loading(str(path), str(file)):
+            spec.loader.exec_module(module)
+        LOADED.append(file)
 
 
 @cache

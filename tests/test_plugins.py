@@ -37,6 +37,13 @@ def test_an_installed_plugin_loads_by_itself_in_every_worker(tmp_path):
     assert "host" not in done.stdout
 
 
+def test_threads_that_ask_for_one_plugin_run_it_once(tmp_path):
+    (tmp_path / "slow.py").write_text("import time; time.sleep(0.1); print('ran')")
+    script = """import concurrent.futures, npuc
+list(concurrent.futures.ThreadPoolExecutor(4).map(npuc.load_plugin, ["slow.py"] * 4))"""
+    assert run(tmp_path, "python", "-c", script).stdout == "ran\n"
+
+
 def test_a_broken_installed_plugin_is_named(tmp_path):
     announce(tmp_path, "absent_module")
     done = run(tmp_path, "npuc-opt", "--list-passes")
