@@ -22,7 +22,12 @@ def double_buffer(module: ModuleOp, options: Options) -> None:
 
 
 def _is_copied(buffer: loop.Buffer) -> bool:
-    return any(isinstance(use.operation, loop.Copy) for use in buffer.result.uses)
+    """Whether DMA fills it, or drains it off the chip."""
+    return any(
+        isinstance(copy := use.operation, loop.Copy)
+        and (copy.target is buffer.result or not loop.allocation(copy.target).on_chip)
+        for use in buffer.result.uses
+    )
 
 
 def _double(buffer: loop.Buffer) -> None:

@@ -145,7 +145,8 @@ class NestWriter:
             if piece.source is None:
                 copy = loop.Copy.make(buffer, box=box, fill=piece.fill, counts=counts, **attrs)
             else:
-                source = self.function.view(piece, operand.type, self.views)
+                made = self.computed.get(piece.source)
+                source = made or self.function.view(piece, operand.type, self.views)
                 copy = loop.Copy.make(buffer, source, box=box, **attrs)
             self.ops[depth].append(copy)
 

@@ -14,6 +14,7 @@ import numpy as np
 from ...dialects.graph import Value, Window
 from ...dialects.graph.access import compose
 from ...dialects.loop import aligned
+from ...passes.analysis.mosaic import is_shifted
 from ...targets import cost
 from ...targets.machine import Target
 from ..layout import Operand, Order, is_constant
@@ -104,15 +105,29 @@ class Chain:
 
     def before(self, stage: Stage, is_output: bool) -> Chain | None:
         """This chain with an earlier stage that feeds it, if that can roll too."""
-        readers = [x for x in (*self.inputs, *self.fixed) if stage.result in x.sources]
-        if readers != [stage.output] or stage.output in self.fixed or not stage.ops:
+        stream = self._stream_of(stage.output)
+        if stream is None or not stage.ops or any(stage.result in x.sources for x in self.fixed):
             return None
         longer = copy.copy(self)
         vars(longer).pop("_weight_plans", None)
         for name in ("stages", "made", "stored", "inputs", "fixed", "weights", "slots"):
             setattr(longer, name, getattr(self, name).copy())
         longer.shared = Slots(self.shared.slots)
-        return longer if longer._add(stage, longer.inputs.pop(stage.output), is_output) else None
+        longer.inputs.pop(stage.output, None)
+        return longer if longer._add(stage, stream, is_output) else None
+
+    def _stream_of(self, tensor: Operand) -> Stream | None:
+        """How the chain reads a tensor: directly, and by copies into concats and pads."""
+        stream = self.inputs.get(tensor)
+        for operand, view in self.inputs.items():
+            for piece in operand.pieces if operand != tensor else ():
+                if piece.source is tensor.tensor:
+                    if not is_shifted(piece, tensor.pieces[0]):
+                        return None
+                    stream = view.copied_from([span.start for span in piece.spans], stream)
+                    if stream is None:
+                        return None
+        return stream
 
     def _add(self, stage: Stage, stream: Stream, is_output: bool) -> bool:
         body = stage.body
@@ -212,8 +227,9 @@ class Chain:
 
     def options(self, residence: Residence) -> Options:
         resident, target = residence.tensors, self.target
+        on_chip = resident.union(stage.result for stage in self.stages)
         inputs = (dict.fromkeys(self.fixed) | self.inputs).items()
-        parts = [self._moved(x, stream, resident) for x, stream in inputs if not residence.holds(x)]
+        parts = [self._moved(x, stream, on_chip) for x, stream in inputs if not residence.holds(x)]
         stored = [stage for stage in self.stored if stage.result not in resident]
         moves = total(parts + [self._moved(s.output, self.rolling(s), ()) for s in stored])
         need, loaded, streamed, possible = self._weight_plans

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...dialects.graph import Access, Value, Window
-from ...dialects.graph.access import hull
+from ...dialects.graph.access import compose, hull
 from ...dialects.loop import aligned
 from ...passes.analysis.mosaic import Span
 from ..layout import Operand
@@ -66,6 +66,13 @@ class Stream(NamedTuple):
             return None
         lead, columns = max(lead, known.pace.lead), hull(columns, known.pace.columns)
         return Stream(pace._replace(lead=lead, columns=columns), (*known.readers, reader))
+
+    def copied_from(self, starts: Sequence[int], known: Stream | None) -> Stream | None:
+        """The stream of a tensor that is copied into this one at `starts`."""
+        access = tuple(Window(axis, offset=-start) for axis, start in enumerate(starts))
+        axis, first = self.pace.axis, self.readers[-1]
+        copy = first._replace(pace=self.pace, window=access[axis])
+        return Stream.read_by(copy, axis, compose(access, self.pace.columns), known)
 
     @property
     def is_transient(self) -> bool:

@@ -23,7 +23,9 @@ from .tiled import Tiled, tilings
 
 OBJECTIVES = ("cycles", "traffic", "sram")
 MOST_RESIDENT = 3
-"""How many tensors that are live together may be considered for staying on the chip."""
+"""How many tensors that are live together may each stay on the chip, or not."""
+MOST_TOGETHER = 12
+"""Up to this many may also stay if they all do."""
 LONGEST_STAY = 64
 """For how many stages a tensor may stay on the chip, where it has somewhere else to go."""
 LONGEST_CHAIN = {"cycles": 4, "traffic": 20, "sram": 20}
@@ -101,19 +103,31 @@ class _Family:
                 inner |= own
                 if any(n.options(_NOWHERE).sram.min() <= SMALL_KERNEL for n in self.whole[end]):
                     self.must_stay |= own
+        exposed = {x for k, values in enumerate(self.reads) if k not in self.stages for x in values}
+        self.private = {k: s.result for k, s in self.stages.items() if s.result not in exposed}
+        """The results that the host never reads."""
         self.may_stay = self._eligible() if across else inner
+        self.crowds = self._crowds() if across else {}
 
     def _eligible(self) -> set[Value]:
         """The tensors that may stay on the chip: the shortest-lived first."""
-        exposed = {x for k, values in enumerate(self.reads) if k not in self.stages for x in values}
-        results = {k: s.result for k, s in self.stages.items() if s.result not in exposed}
-        crowd, eligible = [0] * len(self.reads), set[Value]()
+        results, crowd, eligible = self.private, [0] * len(self.reads), set[Value]()
         for born in sorted(results, key=lambda k: self.last_read[results[k]] - k):
             dead = self.last_read[results[born]]
             if dead - born <= LONGEST_STAY and max(crowd[born:dead]) < MOST_RESIDENT:
                 crowd[born:dead] = [count + 1 for count in crowd[born:dead]]
                 eligible.add(results[born])
         return eligible
+
+    def _crowds(self) -> dict[int, frozenset[Value]]:
+        """For each step, the private tensors that are live after it, unless they are too many."""
+        crowds, live = dict[int, frozenset[Value]](), set[Value]()
+        for k, values in enumerate(self.reads):
+            live.difference_update(x for x in values if self.last_read[x] == k)
+            live.update([self.private[k]] if k in self.private else ())
+            if len(live) <= MOST_TOGETHER:
+                crowds[k] = frozenset(live)
+        return crowds
 
     def outputs(self, first: int, end: int) -> list[Value]:
         results = (self.stages[k].result for k in range(first, end + 1))
@@ -194,11 +208,15 @@ class _Search:
         """Try a step after every way of reaching its start, keeping each set of its outputs."""
         family, reached = self.family, self.best[end + 1]
         inputs = {x for values in family.reads[first : end + 1] for x in values}
-        keeps = family.keeps(first, end)
+        keeps, crowd = family.keeps(first, end), family.crowds.get(end)
+        results = (family.private.get(k) for k in range(first, end + 1))
+        fresh = (crowd or frozenset()).intersection(results)
         priced: dict[frozenset[Value], tuple[Options, Array]] = {}
         for resident, previous in self.best[first].items():
             staying = frozenset(x for x in resident if family.last_read[x] > end)
-            for kept in keeps:
+            # With every older tensor on the chip, every new one may join them.
+            joins = family.spills and fresh and crowd == staying | fresh and fresh not in keeps
+            for kept in [*keeps, fresh] if joins else keeps:
                 held, here = self._nbytes(resident | kept), (resident & inputs) | kept
                 # At best, one result takes the place of an input.
                 if held - max(map(family.nbytes.__getitem__, kept), default=0) > self.budget:

@@ -63,6 +63,12 @@ def whole(value: Value, strides: Sequence[int] | None = None) -> Mosaic:
     return (Piece(value, 0, spans),) if all(shape) else ()
 
 
+def is_shifted(piece: Piece, other: Piece) -> bool:
+    """Whether two pieces differ only in where they start."""
+    spans = [[span[1:] for span in each.spans] for each in (piece, other)]
+    return piece[:2] == other[:2] and spans[0] == spans[1]
+
+
 def viewed(op: Op, operands: Sequence[Mosaic], limit: float = math.inf) -> Mosaic:
     """The mosaic of a view's result, given those of its operands."""
     scratch = Block()

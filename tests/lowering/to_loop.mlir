@@ -137,3 +137,20 @@ func.func @aligned(%x: tensor<3x5xf32>) -> tensor<3x5xf32> {
 }
 // CHECK-LABEL: @aligned
 // CHECK: %a = loop.buffer {strides = [8, 1]}
+
+// -----
+
+// Both branches roll into the concat's ring, so only the input, output and weights move.
+func.func @fork_and_concat(%x: tensor<1x4x64x16xf32>) -> tensor<1x8x32x8xf32> {
+  %w = graph.constant 0.01 : tensor<4x4x3x3xf32>
+  %v = graph.constant 0.02 : tensor<4x4x1x1xf32>
+  %a = graph.conv %x, %w {pads = [1, 1, 1, 1]} : tensor<1x4x64x16xf32>
+  %b = graph.conv %x, %v : tensor<1x4x64x16xf32>
+  %both = graph.concat %a, %b {axis = 1} : tensor<1x8x64x16xf32>
+  %y = graph.max_pool %both {kernel = [2, 2], strides = [2, 2]} : tensor<1x8x32x8xf32>
+  func.return %y : tensor<1x8x32x8xf32>
+}
+// CHECK-LABEL: @fork_and_concat
+// CHECK: label = "conv + conv + max_pool", {{.*}} traffic = 25216,
+// CHECK: loop.copy %[[BOTH:[0-9]+]][{{.*}}] = %a{{$}}
+// CHECK-NEXT: loop.copy %[[BOTH]][{{.*}}] = %b {starts = [0, 4, 0, 0]}
