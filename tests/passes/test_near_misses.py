@@ -116,3 +116,12 @@ def test_a_concat_keeps_the_axis_of_its_scales():
     type = g.tensor(g.Quantized.of(np.int8, 1, 0), (2, 2, 1))
     module = module_of(body, x=type, z=type)
     assert not apply(module, rules_named(["sink-reshape-below-concat"]), Options())
+
+
+def test_indices_with_a_run_time_offset_do_not_count_in_order():
+    def body(b, x, offset):
+        indices = b(g.Add, b(g.Range, count=4), b(g.Add, 0, offset))
+        return b(g.Gather, x, indices, axis=0)
+
+    module = module_of(body, x=[4], offset=g.tensor(np.int64, ()))
+    assert not apply(module, rules_named(["gather-to-reshape"]), Options())
