@@ -26,7 +26,7 @@ _STORAGE_VIEWS = g.Identity, g.Reshape, g.Transpose, g.Slice, g.Concat, g.Gather
 """Runtimes have these for every integer type."""
 
 
-def _element(n: Node, first: int, storage: Any, axis: int | None) -> g.Quantized:
+def element_at(n: Node, first: int, storage: Any, axis: int | None) -> g.Quantized:
     """The type that a scale, at input `first`, and the zero point after it describe."""
     scales = n.constant(first)
     zeros = n.constant(first + 1) if n.has(first + 1) else np.zeros(scales.shape, storage)
@@ -40,15 +40,25 @@ def _element(n: Node, first: int, storage: Any, axis: int | None) -> g.Quantized
 def _linear_element(n: Node, storage: Any) -> g.Quantized:
     supported(not n.get("block_size", integer, 0), "is quantised in blocks")
     axis, rank = n.get("axis", integer, 1), n.operand(0).type.rank
-    return _element(n, 1, storage, resolve_axis(axis, rank) if n.constant(1).size > 1 else None)
+    return element_at(n, 1, storage, resolve_axis(axis, rank) if n.constant(1).size > 1 else None)
 
 
-def _typed(n: Node, index: int, element: g.Quantized) -> Value:
+def typed(n: Node, index: int, element: g.Quantized) -> Value:
     x = n.input(index)
     inner = g.producer(x, g.Reinterpret)
     if inner and inner.x.type.element == element:
         return inner.x
     return n.b(g.Reinterpret, x, element=element)
+
+
+def unit_bias(n: Node, index: int, x: Value, w: Value) -> list[Value]:
+    """A product's bias, if it has one, which counts in the units of its sums."""
+    if not n.has(index):
+        return []
+    source, weights = Grid.of(x.type), Grid.of(w.type)
+    units = bias_scales(np.ravel(np.float64(source.scale) * weights.scale))
+    axis = None if units.size == 1 else n.operand(index).type.rank - 1
+    return [typed(n, index, g.Quantized.of(np.int32, units, 0, axis))]
 
 
 @importer("QuantizeLinear")
@@ -68,25 +78,23 @@ def _dequantize(n: Node) -> Value:
     code = n.get("output_dtype", integer, 0)
     supported(not code or DTYPES.get(code) is dtype, "gives another type than its scale's")
     supported(dtype == np.float32 or storage.itemsize == 1, "rounds its operand to float16")
-    return n.b(g.Dequantize, _typed(n, 0, _linear_element(n, storage)), element=dtype)
+    return n.b(g.Dequantize, typed(n, 0, _linear_element(n, storage)), element=dtype)
 
 
 @importer("QLinearConv", "QLinearMatMul")
 def _linear_product(n: Node) -> Value:
     x, w, is_conv = n.operand(0).type, n.operand(3).type, n.kind == "QLinearConv"
-    source = _element(n, 1, x.dtype, None)
-    weights = _element(n, 4, w.dtype, 0 if is_conv else w.rank - 1 or None)
-    result = _element(n, 6, n.constant(7).dtype, None)
-    operands = [_typed(n, 0, source), _typed(n, 3, weights)]
-    if n.has(8):
-        units = bias_scales(np.multiply(source.data.scales, weights.data.scales))
-        operands.append(_typed(n, 8, g.Quantized.of(np.int32, units, 0, weights.data.axis)))
+    source = element_at(n, 1, x.dtype, None)
+    weights = element_at(n, 4, w.dtype, 0 if is_conv else w.rank - 1 or None)
+    result = element_at(n, 6, n.constant(7).dtype, None)
+    operands = [typed(n, 0, source), typed(n, 3, weights)]
+    operands += unit_bias(n, 8, *operands)
     attrs = convolution_attributes(n, x.dims, w.dims) if is_conv else {}
     y = n.b(g.Conv if is_conv else g.MatMul, *operands, element=result, **attrs)
     return n.b(g.Reinterpret, y)
 
 
-def _parameters(e: Emitter, known: g.Tensor, dtype: Any = np.float32) -> list[str]:
+def parameters(e: Emitter, known: g.Tensor, dtype: Any = np.float32) -> list[str]:
     """The names of a type's scale and zero point. Equal vectors are stored once."""
     storage, scales, zeros, axis = known.element.data  # pyright: ignore[reportAttributeAccessIssue]
     names: list[str] = []
@@ -105,7 +113,7 @@ def _write_linear(e: Emitter, kind: str, x: Any, known: g.Tensor, dtype: Any = n
     e.require(21 * (known.dtype.itemsize == 2), "16-bit quantisation")
     is_bias = kind == "DequantizeLinear" and known.dtype == np.int32
     require(known.dtype.itemsize <= 2 or is_bias, f"ONNX has no {kind} for {known.dtype}")
-    return e.node(kind, x, *_parameters(e, known, dtype), axis=axis)
+    return e.node(kind, x, *parameters(e, known, dtype), axis=axis)
 
 
 def _require_even(op: Op) -> None:
@@ -145,24 +153,28 @@ def _write_rowwise(op: Op, e: Emitter) -> Any:
         return g.evaluate(op, stored[:1])
     columns, element = op.result.type.shape[1], op.x.type.element
     payload, trailer = stored[0][:, :columns], stored[0][:, columns:]
-    parameters = np.ascontiguousarray(trailer).view(element.data).astype(np.float32)  # pyright: ignore[reportAttributeAccessIssue]
-    scaled = e.node("Mul", e.cast(payload, np.float32), parameters[:, :1])
-    return e.node("Add", scaled, parameters[:, 1:])
+    pairs = np.ascontiguousarray(trailer).view(element.data).astype(np.float32)  # pyright: ignore[reportAttributeAccessIssue]
+    scaled = e.node("Mul", e.cast(payload, np.float32), pairs[:, :1])
+    return e.node("Add", scaled, pairs[:, 1:])
+
+
+def has_linear_form(op: Any) -> bool:
+    """Whether runtimes have a product on these types as one node."""
+    x, w, *bias = (value.type for value in op.inputs)
+    if op.rounding != "even" or not is_on_bytes(op) or op.result.type.dtype != x.dtype:
+        return False
+    fits_weights = (x.dtype != np.int8 or w.dtype == np.int8) and (w.quantization.axis or 0) <= 1
+    return fits_weights and (not bias or has_unit_bias(op))
 
 
 @exporter(g.Conv, g.MatMul, quantized=True)
 def _write_linear_product(op: Any, e: Emitter) -> str | None:
     """A model that came with QLinear nodes keeps them: each would take five as QDQ."""
-    if not (e.header.has_qlinear and e.opset >= 10 and op.rounding == "even" and is_on_bytes(op)):
+    if not (e.header.has_qlinear and e.opset >= 10 and has_linear_form(op)):
         return None
     x, w, *bias = op.inputs
-    is_signed = x.type.dtype == np.int8
-    if op.result.type.dtype != x.type.dtype or (is_signed and w.type.dtype != np.int8):
-        return None  # runtimes lack these
-    if (bias and not has_unit_bias(op)) or (w.type.quantization.axis or 0) > 1:
-        return None
-    operands = x, *_parameters(e, x.type), w, *_parameters(e, w.type)
-    operands += (*_parameters(e, op.result.type), *bias)
+    operands = x, *parameters(e, x.type), w, *parameters(e, w.type)
+    operands += (*parameters(e, op.result.type), *bias)
     if isinstance(op, g.MatMul):
         return e.node("QLinearMatMul", *operands)
     return e.node("QLinearConv", *operands, group=op.groups, **written_window(op))

@@ -141,17 +141,21 @@ def _write_conv(op: g.Convolution, e: Emitter) -> str:
     return _write_contraction(op, e, type(op).__name__, **attributes)
 
 
-@importer("MaxPool", "AveragePool")
-def _pool(n: Node) -> Operand:
-    x, kind = n.operand(0), g.MaxPool if n.kind == "MaxPool" else g.AveragePool
+def pool_attributes(n: Node, kind: type[g.Pool]) -> dict[str, Any]:
     n.ignore("storage_order")  # it orders the indices, and a pool whose indices are read is opaque
     kernel = n.get("kernel_shape", integers)
     is_automatic = "auto_pad" in n.attributes and n.attributes["auto_pad"].s not in (b"", b"NOTSET")
-    attrs = _window_attributes(n, x.type.dims[2:], kernel) | n.given(kind, "ceil_mode")
+    attrs = _window_attributes(n, n.operand(0).type.dims[2:], kernel) | n.given(kind, "ceil_mode")
     supported(not (is_automatic and attrs.get("ceil_mode")), "runtimes differ on its size")
     if kind is g.AveragePool:
         attrs |= n.given(kind, "count_include_pad")
-    return n.b(kind, x, kernel=kernel, **attrs)
+    return attrs | {"kernel": kernel}
+
+
+@importer("MaxPool", "AveragePool")
+def _pool(n: Node) -> Operand:
+    kind = g.MaxPool if n.kind == "MaxPool" else g.AveragePool
+    return n.b(kind, n.operand(0), **pool_attributes(n, kind))
 
 
 @exporter(g.MaxPool, g.AveragePool)
