@@ -27,6 +27,7 @@ Transform = Callable[[ModuleOp, Options], object]
 
 TOLERANCE, HALF_TOLERANCE, QUANTIZED_TOLERANCE = 1e-4, 2e-2, 5e-2
 """Errors are shares of an output's largest value. One early step in a coarse type grows."""
+_BLOCK = 2**13
 
 
 def random_inputs(
@@ -49,7 +50,9 @@ def random_inputs(
             return given[name]
         shape, dtype = [substitute(dim, sizes) for dim in type.dims], type.dtype
         if type.is_float:
-            return np.asarray(rng.random(shape) if positive else rng.standard_normal(shape), dtype)
+            for block in _blocks(array := np.empty(shape, dtype)):
+                block[:] = (rng.random if positive else rng.standard_normal)(block.size)
+            return array
         if dtype.kind == "b" or (dtype.itemsize > 2 and (indexes or not is_graph)):
             return np.asarray(rng.integers(2, size=shape), dtype)
         low, high = max(np.iinfo(dtype).min, -256), min(np.iinfo(dtype).max, 256)
@@ -95,22 +98,34 @@ def difference(name: str, got: Any, want: Any) -> Difference:
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         found, expected = (f"{a.dtype}{list(a.shape)}" for a in (got, want))
         return Difference(np.inf, f"output '{name}' is {found}, not {expected}")
-    moved = (got != want) & ((got == got) | (want == want))
-    if not moved.any():
+    counts, errors, sizes = zip(*map(_measured, _blocks(got), _blocks(want)), strict=True)
+    if not any(counts):
         return Difference(0, f"output '{name}' is equal")
-    places = f"in {moved.sum()} of {moved.size} elements"
+    places, error = f"in {sum(counts)} of {want.size} elements", np.max(errors)
     if want.dtype.kind not in "fiu":
         return Difference(np.inf, f"output '{name}' differs {places}")
-    with np.errstate(all="ignore"):
-        least = int(want.dtype.kind != "f")  # float64 cannot tell large integers apart
-        got, want = got.astype(np.float64), want.astype(np.float64)
-        error = np.abs(got - want)[moved].max(initial=least)
-        largest = np.abs(want[np.isfinite(want)]).max(initial=0)
-        if not np.isfinite(error):
-            return Difference(np.inf, f"output '{name}' gains or loses a NaN or an infinity")
-        share = float(error / largest)
+    if not np.isfinite(error):
+        return Difference(np.inf, f"output '{name}' gains or loses a NaN or an infinity")
+    share = float(error) / max(sizes) if any(sizes) else np.inf
     size = f"by up to {error:.3g} ({share:.2g} of its largest value)"
     return Difference(share, f"output '{name}' differs {size} {places}")
+
+
+@np.errstate(all="ignore")
+def _measured(got: g.Array, want: g.Array) -> tuple[int, float, float]:
+    """How many elements moved, how far at most, and the largest finite one that was wanted."""
+    moved = (got != want) & ((got == got) | (want == want))
+    if want.dtype.kind not in "fiu":
+        return int(moved.sum()), 0, 0
+    least = want.dtype.kind != "f" and moved.any()  # float64 cannot tell large integers apart
+    got, want = got.astype(np.float64), want.astype(np.float64)
+    error = np.where(moved, np.abs(got - want), 0).max(initial=least)
+    return int(moved.sum()), error, float(np.abs(want[np.isfinite(want)]).max(initial=0))
+
+
+def _blocks(array: g.Array) -> list[g.Array]:
+    """Flat parts whose float64 temporaries stay in the cache."""
+    return np.split(array.reshape(-1), range(_BLOCK, array.size, _BLOCK))
 
 
 def tolerances(function: FuncOp, *, rounds: bool) -> list[float]:

@@ -97,6 +97,9 @@ def test_nan_does_not_hide_a_wrong_pass():
         ([1.0], [0.0], np.inf),
         ([1.0], [[1.0]], np.inf),
         ([True], [False], np.inf),
+        ([], [], 0),
+        ([8.0] + [1.0] * 50_000 + [3.0], [8.0] + [1.0] * 50_001, 0.25),
+        ([2.0] * 50_000 + [np.nan], [1.0] * 50_001, np.inf),
     ],
 )
 def test_differences(got, want, share):
