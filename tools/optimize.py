@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph as g
 from ..dialects.module import defaults, entry
-from ..formats import models
+from ..formats import models, onnx
 from ..formats.files import check_writable
 from ..passes import pipeline
 from .process import printable, say
@@ -24,7 +24,7 @@ def command(flags: argparse.Namespace) -> int:
     check_writable(output)
     with progress(f"reading {source.name}") as relabel:
         module = models.load(source, dict(flags.shape), flags.bind_inputs)
-        before = _count_nodes(source) if both_onnx else _count_ops(module)
+        before = onnx.count_ops(source) if both_onnx else _count_ops(module)
         size_before = _size(models.files_of(source))
         relabel("optimising and verifying" if flags.verify else "optimising")
         verdict = None
@@ -34,7 +34,7 @@ def command(flags: argparse.Namespace) -> int:
             pipeline.optimize(module, options)
         relabel(f"writing {output.name}")
         written = models.save(module, output, flags.opset)
-    after = _count_nodes(output) if both_onnx else _count_ops(module)
+    after = onnx.count_ops(output) if both_onnx else _count_ops(module)
     show_remarks(flags, options)
     kinds = sorted(before | after, key=lambda kind: (after[kind] - before[kind], kind))
     rows = [
@@ -57,12 +57,6 @@ def command(flags: argparse.Namespace) -> int:
 
 def _size(files: list[Path]) -> int:
     return sum(file.stat().st_size for file in files)
-
-
-def _count_nodes(path: Path) -> Counter[str]:
-    from ..formats.onnx import count_ops
-
-    return count_ops(path)
 
 
 def _count_ops(module: ModuleOp) -> Counter[str]:

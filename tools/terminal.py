@@ -46,7 +46,7 @@ def progress(activity: str) -> Generator[Callable[[str], None]]:
     current = [activity]
 
     def relabel(text: str) -> None:
-        current[0] = printable(text)
+        current[0] = text
 
     if not sys.stderr.isatty():
         yield relabel
