@@ -132,6 +132,9 @@ def _write_clamp(op: g.Clamp, e: Emitter) -> Any:
     has_relu = dtype.kind == "f" or (e.opset >= 14 and dtype in (np.int8, np.int32))
     if ends == (0, math.inf) and has_relu:
         return e.node("Relu", op.x)
+    if dtype == np.float64 and 8 <= e.opset < 12:  # ONNX Runtime lacks this Clip
+        x = op.x if op.min == -math.inf else e.b(g.Max, op.x, op.min)
+        return x if op.max == math.inf else e.b(g.Min, x, op.max)
     if dtype.kind == "f" and e.opset < 11:
         return e.node("Clip", op.x, min=float(op.min), max=float(op.max))
     if dtype.kind != "f":

@@ -194,3 +194,9 @@ def test_what_follows_an_untyped_custom_op_goes_to_another_opset(tmp_path):
     model = build(text, domain="com.microsoft")
     npuc.save(load(model, tmp_path), tmp_path / "out.onnx", 23)
     assert_close(oracle(tmp_path / "out.onnx")(feeds(model)), oracle(model)(feeds(model)))
+
+
+@pytest.mark.parametrize("opset", [9, 11, 12])
+def test_bounds_on_float64_run_at_old_opsets(opset, tmp_path):
+    text = "(double[9] x) => (double[9] y) { a = Max(x, low)  y = Min(a, high) }"
+    round_trip(build(text, opset, low=np.float64(-0.1), high=np.float64(0.3)), tmp_path)
