@@ -70,12 +70,6 @@ class Rewiring:
             self.settle(reader)
 
 
-def redirect(old: SSAValue[Any], new: SSAValue[Any]) -> None:
-    """Make every reader of `old` read `new`. For many values, share one `Rewiring`."""
-    with Rewiring() as rewiring:
-        rewiring.redirect(old, new)
-
-
 class _Index(dict[type, list[Rule]]):
     """The rules for each class of root."""
 

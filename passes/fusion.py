@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..dialects import graph as g
 from ..dialects.graph import Op, Value
 from ..dialects.module import functions
 from ..errors import unknown
-from .driver import redirect, remove_dead
+from .driver import Rewiring, remove_dead
 from .grouping import Group, form_groups, renames
 from .registry import compiler_pass
 from .rule import Options
@@ -44,25 +44,28 @@ def fuse(block: Block, options: Options, epilogue: Collection[str] = ()) -> bool
         return refused and f"the target does not accept {refused.name} after {op.name}"
 
     remove_dead(block)
-    remark = options.remark
-    declined: Callable[[Op, str], None] | None = remark and (
-        lambda op, reason: remark("operator-fusion", op, f"not fused: {reason}")
-    )
-    changed = False
-    groups = form_groups(g.body_ops(block), objection, declined)
-    # Later kernels first, so that each still finds the ops that it absorbs as they were.
-    for group in reversed(groups):
+    ops, reasons = g.body_ops(block), dict[Op, str]()
+    kernels: list[Group] = []
+    for group in form_groups(ops, objection, reasons.__setitem__ if options.remark else None):
         group.views = {x: cone for x, cone in group.views.items() if not all(map(renames, cone))}
-        if len(group.ops) > 1 or group.views:
-            if remark:
-                remark("operator-fusion", group.anchor or group.root, None)
-            _wrap(block, group)
-            changed = True
+        kernels += [group] * (len(group.ops) > 1 or bool(group.views))
+    if options.remark:
+        fused = {group.anchor or group.root for group in kernels}
+        for op in ops:
+            if op in fused:
+                options.remark("operator-fusion", op, None)
+            if op in reasons:
+                options.remark("operator-fusion", op, f"not fused: {reasons[op]}")
+    with Rewiring() as rewiring:
+        # Later kernels first, so that each still finds the ops that it absorbs as they were.
+        for group in reversed(kernels):
+            for old, new in zip(group.root.results, _wrap(block, group).results, strict=True):
+                rewiring.redirect(old, new)
     remove_dead(block)
-    return changed
+    return bool(kernels)
 
 
-def _wrap(block: Block, group: Group) -> None:
+def _wrap(block: Block, group: Group) -> g.Fused:
     body, root = Block(), group.root
     arguments: dict[Value, Any] = {}
     b = g.Builder(body)
@@ -86,8 +89,7 @@ def _wrap(block: Block, group: Group) -> None:
     fused = g.Fused.around(list(arguments), body, label(group.ops))
     fused.location, fused.predicate = (group.anchor or root).location, root.predicate
     block.insert_op_before(fused, root)
-    for old, new in zip(root.results, fused.results, strict=True):
-        redirect(old, new)
+    return fused
 
 
 def label(ops: Sequence[Op]) -> str:

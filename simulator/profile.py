@@ -39,6 +39,7 @@ class Event(NamedTuple):
     start: float
     end: float
     nest: int
+    kernel: int
 
 
 class Occupancy(NamedTuple):
@@ -73,6 +74,7 @@ _COUNTS = ("macs", "dram_weight_bytes", "dram_activation_bytes", "compute_cycles
 class _Issued(NamedTuple):
     issue: Issue
     nest: int
+    kernel: int
     executions: Executions
 
 
@@ -84,7 +86,8 @@ def profile(function: FuncOp, traces: Traces, target: Target) -> Profile:
     times = timeline([entry and entry.issue for entry in program])
     timed = [(entry, *pair) for entry, pair in zip(program, times, strict=True) if entry]
     events = [
-        Event(QUEUES[x.issue.queue], start, start + x.issue.busy, x.nest) for x, start, _ in timed
+        Event(QUEUES[x.issue.queue], start, start + x.issue.busy, x.nest, x.kernel)
+        for x, start, _ in timed
     ]
     parts = [list(rows) for _, rows in groupby(kernels, lambda row: row.nest)]
     nests = [_summed(rows, kernels) for rows in parts]
@@ -139,7 +142,9 @@ def _count(
                 )
                 row.reads = tuple(sorted(read.union(row.reads) - {number}))
                 makers[executions.target.memory] = number
-                entries = (_Issued(x, row.nest, executions) for x in count(executions, target, row))
+                entries = (
+                    _Issued(x, row.nest, number, executions) for x in count(executions, target, row)
+                )
                 issued.update(zip(executions.order.tolist(), entries, strict=True))
             program += [issued[order] for order in sorted(issued)]
         elif isinstance(op, g.Op) and not isinstance(op, g.Constant):

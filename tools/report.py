@@ -67,7 +67,7 @@ def _spans(profile: Profile) -> list[list[Any]]:
     gap = len(_LANES) * profile.stats.cycles / MOST_SPANS if crowded else 0
     spans: list[list[Any]] = []
     latest: dict[tuple[str, int], list[Any]] = {}
-    for queue, start, end, nest in profile.events:
+    for queue, start, end, nest, _ in profile.events:
         span = latest.get((queue, nest))
         if span and round(start) - span[2] <= gap:
             span[2] = round(end)

@@ -123,15 +123,15 @@ def savings(unfused: Stats, fused: Stats, objective: str | None) -> str:
 def as_trace(program: Program) -> dict[str, Any]:
     """Every instruction in the Trace Event format, with a track for each queue."""
     profile, clock = program.profile, program.target.clock_mhz
-    names = list(map(name_of, profile.nests))
+    names = list(map(name_of, profile.kernels))
     events: list[dict[str, Any]] = [
         {"ph": "M", "pid": 1, "tid": track, "name": "thread_name", "args": {"name": queue}}
         for track, queue in enumerate(QUEUES, 1)
     ]
     events.append({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "NPU"}})
-    for queue, start, end, nest in profile.events:
+    for queue, start, end, _, kernel in profile.events:
         # Whole nanoseconds, so that rounding cannot make neighbours on a track overlap.
         first, last = (round(1e3 * cycle / clock) for cycle in (start, end))
-        span = {"ts": first / 1e3, "dur": (last - first) / 1e3, "name": names[nest]}
+        span = {"ts": first / 1e3, "dur": (last - first) / 1e3, "name": names[kernel]}
         events.append({"ph": "X", "pid": 1, "tid": QUEUES.index(queue) + 1, **span})
     return {"displayTimeUnit": "ns", "traceEvents": events}

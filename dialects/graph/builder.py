@@ -143,6 +143,8 @@ def _primitive(op: Op, arrays: Sequence[Array]) -> Array:
 
 def evaluate(op: Op, arrays: Sequence[Array]) -> list[Array]:
     """Run one op with static types on arrays. This defines what every graph op means."""
+    if op.inputs and type(op).decompose is Op.decompose and not (op.widens or op.is_quantized):
+        return [_primitive(op, arrays)]
     scratch = Block()
     b = Expander(scratch)
     results: Any = b.expand(op, [b.constant(array) for array in arrays])
