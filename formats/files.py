@@ -6,14 +6,17 @@ import io
 import mmap
 import os
 import stat
+import sys
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any, BinaryIO
 
 from ..errors import NpucError
 
 PathLike = str | os.PathLike[str]
+_LARGE_FILE, _READ_AHEAD = 2**25, 2**19
 _readers: dict[str, str] = {}
 """For each side file that has been read, the model that named it."""
 _read: set[str] = set()
@@ -91,6 +94,31 @@ def atomic_write(*paths: PathLike) -> Generator[list[BinaryIO]]:
     finally:
         for draft, _ in moves:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def reserved(file: BinaryIO, nbytes: int) -> Generator[None]:
+    """Speed up the writing of a large new file on Linux, about twice.
+
+    Its blocks are allocated at once, and another core readies its cache pages from the far end.
+    """
+    if sys.platform != "linux" or nbytes < _LARGE_FILE:
+        yield
+        return
+
+    def ready_pages() -> None:
+        with suppress(OSError):
+            for offset in range(nbytes, 0, -_READ_AHEAD):
+                os.posix_fadvise(file.fileno(), offset, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
+
+    with suppress(OSError):  # a pipe, say; a full disk shows when the bytes are written
+        os.posix_fallocate(file.fileno(), 0, nbytes)
+    helper = Thread(target=ready_pages)
+    helper.start()
+    try:
+        yield
+    finally:
+        helper.join()
 
 
 def check_writable(*paths: PathLike, model: PathLike | None = None) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import sys
-from contextlib import suppress
+from contextlib import nullcontext
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -14,7 +12,7 @@ import numpy as np
 from ...dialects.graph import Array
 from ...dialects.graph.constants import release
 from ...errors import NpucError
-from ..files import atomic_write, was_read
+from ..files import atomic_write, reserved, was_read
 from .protos import Message, pb, without
 from .reading import point_outside
 from .wire import prefix
@@ -50,27 +48,17 @@ def write_model(exported: Exported, path: Path) -> list[Path]:
         files = {path: _pieces(model, weights)} | ({side: outside} if outside else {})
     if _length(files[path]) > LARGEST_FILE:
         raise NpucError(f"{path}: the model exceeds ONNX's limit of 2 GiB even without its weights")
+    # Reserving forgoes ext4's flush on a rename, so a file that replaces its source goes without.
     in_place = any(map(was_read, files))
     with atomic_write(*files) as streams:
         for stream, contents in zip(streams, files.values(), strict=True):
-            if not in_place:
-                _reserve(stream, _length(contents))
-            for piece in contents:
-                if isinstance(piece, bytes):
-                    stream.write(piece)
-                else:
-                    _write_array(stream, piece)
+            with nullcontext() if in_place else reserved(stream, _length(contents)):
+                for piece in contents:
+                    if isinstance(piece, bytes):
+                        stream.write(piece)
+                    else:
+                        _write_array(stream, piece)
     return list(files)
-
-
-def _reserve(stream: BinaryIO, nbytes: int) -> None:
-    """Allocate a file's blocks at once, which nearly halves the time to write and rename it.
-
-    It also forgoes ext4's flush on a rename, so a file that replaces its source goes without.
-    """
-    if sys.platform == "linux":
-        with suppress(OSError):  # a pipe, say; a full disk shows when the bytes are written
-            os.posix_fallocate(stream.fileno(), 0, nbytes)
 
 
 def _side_path(path: Path, sources: tuple[str, ...]) -> Path:

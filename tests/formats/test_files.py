@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from npuc import NpucError
-from npuc.formats.files import atomic_write, map_file, side_file, write_files
+from npuc.formats.files import atomic_write, map_file, reserved, side_file, write_files
 
 
 @pytest.fixture
@@ -105,3 +105,11 @@ def test_a_model_caches_links_are_followed(tmp_path):
         (store / blob).touch()
         (snapshot / name).symlink_to(f"../blobs/{blob}")
     assert side_file(snapshot / "net.onnx", "net.data") == (store / "2b").resolve()
+
+
+def test_a_reserved_file_holds_just_what_was_written(tmp_path):
+    data = os.urandom(2**25 + 77)
+    with atomic_write(tmp_path / "large") as (file,), reserved(file, len(data)):
+        for start in range(0, len(data), 2**22):
+            file.write(data[start : start + 2**22])
+    assert (tmp_path / "large").read_bytes() == data
