@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,6 +13,14 @@ import npuc
 import numpy as np
 from npuc.dialects.module import entry, input_names
 from npuc.simulator.numerics import random_inputs
+
+# A child's peak memory starts at its parent's, so a small process starts and times the command.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 class Usage(NamedTuple):
@@ -33,15 +40,9 @@ def whole_process(*command: object, repeats: int = 3) -> Usage:
     """The least wall time and peak memory of a command, with bytecode caching on."""
     unset = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_NUM_THREADS")
     env = {key: value for key, value in os.environ.items() if key not in unset}
-    quiet: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    runs = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), env=env, **quiet)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        runs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-        if child.returncode:
-            raise subprocess.CalledProcessError(child.returncode, child.args)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    reports = [subprocess.check_output(launch, env=env) for _ in range(repeats)]
+    runs = [map(float, report.split()) for report in reports]
     return Usage(*map(min, zip(*runs, strict=True)))
 
 

@@ -27,6 +27,12 @@ def _channels_last(rank: int) -> Order:
     return (0, *range(2, rank), 1)
 
 
+def _is_immediate(value: Value, reader: Op) -> bool:
+    """Whether an operand is one number, which the instruction holds itself."""
+    constant = g.producer(value, g.Constant)
+    return constant is not None and reader.is_elementwise and constant.is_splat
+
+
 class Stage:
     """`ops` make `result`. A stage with no ops is a copy of the view `source`."""
 
@@ -39,24 +45,19 @@ class Stage:
         source: Value | None = None,
     ) -> None:
         self.layout, self.kernel, self.ops, self.result = layout, kernel, ops, result
-        self.values: list[Value] = []
+        made = {op.result for op in ops}
+        read = [x for op in ops for x in op.inputs if x not in made and not _is_immediate(x, op)]
+        self.values = [source] if source else list(dict.fromkeys(read))
         """What the ops read from outside, one for each of the body's operands."""
-        block, known = Block(), dict[Value, Any]()
+        block = Block(arg_types=[value.type for value in self.values])
+        known: dict[Value, Any] = dict(zip(self.values, block.args, strict=True))
         b = g.Builder(block)
-
-        def inside(value: Value, reader: Op | None = None) -> Value:
-            constant = g.producer(value, g.Constant)
-            if constant and constant.is_splat and reader and reader.is_elementwise:
-                return b.constant(constant.array)
-            if value not in known:
-                known[value] = block.insert_arg(value.type, len(self.values))
-                self.values.append(value)
-            return known[value]
-
         for op in ops:
-            inputs = [inside(value, op) for value in op.inputs]
+            inputs = [
+                b.constant(g.array_of(x)) if _is_immediate(x, op) else known[x] for x in op.inputs
+            ]
             (known[op.result],) = b.insert(type(op).build(inputs, op.attrs, element=op.element))
-        block.add_op(g.Yield.create(operands=[inside(source or result)]))
+        block.add_op(g.Yield.create(operands=[known[source or result]]))
         self.body = Body(block)
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -66,16 +66,16 @@ def fuse(block: Block, options: Options, epilogue: Collection[str] = ()) -> bool
 
 
 def _wrap(block: Block, group: Group) -> g.Fused:
-    body, root = Block(), group.root
-    arguments: dict[Value, Any] = {}
+    read = [Group(group.views[x]).operands if x in group.views else [x] for x in group.operands]
+    outer = list(dict.fromkeys(chain.from_iterable(read)))
+    body, root = Block(arg_types=[x.type for x in outer]), group.root
+    arguments: dict[Value, Any] = dict(zip(outer, body.args, strict=True))
+    for x, argument in arguments.items():
+        argument.name_hint = x.name_hint
     b = g.Builder(body)
 
     def copy(ops: Sequence[Op], known: dict[Any, Value]) -> dict[Any, Value]:
         for op in ops:
-            for x in op.inputs:
-                if x not in known and x not in arguments:
-                    arguments[x] = body.insert_arg(x.type, len(arguments))
-                    arguments[x].name_hint = x.name_hint
             inputs = [known[x] if x in known else arguments[x] for x in op.inputs]
             b.location = op.location
             results = b.insert(type(op).build(inputs, op.attrs, types=op.result_types))
@@ -86,7 +86,7 @@ def _wrap(block: Block, group: Group) -> g.Fused:
     views = {x: copy(cone, {})[x] for x, cone in group.views.items()}
     known = copy(group.ops, views)
     body.add_op(g.Yield.create(operands=[known[result] for result in root.results]))
-    fused = g.Fused.around(list(arguments), body, label(group.ops))
+    fused = g.Fused.around(outer, body, label(group.ops))
     fused.location, fused.predicate = (group.anchor or root).location, root.predicate
     block.insert_op_before(fused, root)
     return fused
