@@ -3,8 +3,9 @@
 import gc
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,34 +67,33 @@ def _stages(shape: Any, ops: int, folder: Path) -> Iterator[tuple[str, Callable[
     yield "place", lambda: lower_to_npu(module, options)
 
 
-def _seconds(work: Callable[[], Any]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def _peak_kibibytes() -> int:
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0])
 
 
-def _peak_bytes(work: Callable[[], Any]) -> float:
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
-
-
-def _measured(measure: Any, shape: Any, ops: int) -> dict[str, float]:
-    gc.collect()
-    gc.disable()  # as the commands do
+def _seconds(shape: Any, ops: int) -> dict[str, float]:
+    seconds = {}
     with tempfile.TemporaryDirectory() as folder:
-        costs = {name: measure(work) for name, work in _stages(shape, ops, Path(folder))}
-    gc.enable()
-    return costs
+        for name, work in _stages(shape, ops, Path(folder)):
+            start = time.process_time()
+            work()
+            seconds[name] = time.process_time() - start
+    return seconds
+
+
+def _costs(shape: Any, ops: int) -> dict[str, float]:
+    """Each stage's time, and the memory that they add together to a fresh process."""
+    gc.disable()  # as the commands do
+    _seconds(shape, 12)  # loads every module
+    before = _peak_kibibytes()
+    return _seconds(shape, ops) | {"memory": _peak_kibibytes() - before}
 
 
 def scaling(models: Sequence[Path]) -> None:
-    names = list(_measured(_seconds, chain, 100))  # also loads every module
-    for title, measure in (("growth in time", _seconds), ("growth in memory", _peak_bytes)):
-        rows = []
+    rows, small = [], {}
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
         for shape in (chain, diamonds, readers, concat):
-            small, large = (_measured(measure, shape, ops) for ops in SIZES)
-            rows.append([shape.__name__, *(large[name] / small[name] for name in names)])
-        table([title, *names], rows)
+            small, large = fresh.map(partial(_costs, shape), SIZES)
+            rows.append([shape.__name__, *(large[name] / small[name] for name in small)])
+    table(["growth", *small], rows)
