@@ -12,7 +12,7 @@ from ..dialects.graph.traits import CANONICALIZATIONS
 from ..dialects.levels import LEVEL
 from .optimize_graph import in_order
 from .rule import RULES
-from .rule_set import ByRoot
+from .rule_set import RuleIndex, signature
 
 _FAMILIES = ("cleanup", "folding", "conversions", "algebra", "clamps", "transposes", "shapes")
 
@@ -22,7 +22,7 @@ class ExactRules(RewritePattern):
 
     def __init__(self) -> None:
         exact = (r for r in RULES if r.exactness == "exact" and r.phase == "simplify")
-        self.rules = ByRoot(in_order(rule for rule in exact if rule.family in _FAMILIES))
+        self.rules = RuleIndex(in_order(rule for rule in exact if rule.family in _FAMILIES))
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         function = op.parent_op()
@@ -30,7 +30,7 @@ class ExactRules(RewritePattern):
         if module is None or module.parent is not None or LEVEL in module.attributes:
             return
         with np.errstate(all="ignore"):
-            for rule in self.rules[type(op)] if isinstance(op, g.Op) else ():
+            for rule in self.rules[signature(op)] if isinstance(op, g.Op) else ():
                 rule.match_and_rewrite(op, rewriter)
                 if rewriter.has_done_action:
                     return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TypeVar
@@ -23,6 +23,7 @@ Outcome = Value | Sequence[Value] | str | None
 """The root's replacement; or why a near match was declined; or None, if nothing matched."""
 Apply = Callable[[Any, Rewriter], Outcome]
 Filter = Callable[[Any], bool]
+Kinds = type[Operation] | tuple[type[Operation], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,21 +38,30 @@ class Rule(RewritePattern):
     quantized: bool = False
     phase: Phase = "simplify"
     only: Filter | None = None
+    after: Kinds | None = None
+    when: Filter | None = None
 
     def takes(self, kind: type[Operation]) -> bool:
         """Whether it is tried on ops of this class."""
         return issubclass(kind, self.roots) and (self.only is None or self.only(kind))
 
+    def follows(self, makers: Iterable[type]) -> bool:
+        """Whether it is tried on an op whose operands are made by ops of these classes."""
+        return self.after is None or any(issubclass(maker, self.after) for maker in makers)
+
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         """Apply it on its own, with the default options. `RuleSet` applies many at less cost."""
         takes_types = self.quantized or not (isinstance(op, Op) and op.is_quantized)
-        if self.takes(type(op)) and takes_types and op.parent is not None:
+        fits = self.takes(type(op)) and self.follows(type(x.owner) for x in op.operands)
+        if fits and takes_types and op.parent is not None:
             b = Rewriter(op.parent, Options())
             b.start(op, rewriter)
             self.attempt(op, b)
 
     def attempt(self, op: Operation, b: Rewriter) -> str | None:
         """Rewrite through `b.rewriter`, or else give any reason for declining."""
+        if self.when and not self.when(op):
+            return None
         try:
             outcome = self.apply(op, b)
         except Invalid as error:
@@ -81,18 +91,23 @@ def rule(
     quantized: bool = False,
     phase: Phase = "simplify",
     only: Filter | None = None,
+    after: Kinds | None = None,
+    when: Filter | None = None,
 ) -> Callable[[Definition], Definition]:
     """Enter a function, or a class of `RewritePattern`, as a rule on ops of these kinds.
 
     Its family is the name of its file, up to any underscore. It is tried on an op with a
-    quantised operand or result only if `quantized` is set. `only` picks among the classes
-    of `roots`, which spares the rule a look at each op of the others.
+    quantised operand or result only if `quantized` is set.
+
+    The rest spare it a look at ops that it cannot match. `only` picks among the classes of `roots`.
+    With `after`, some operand must be made by an op of those kinds. `when` is a quick test of the
+    op. A phase in which no op passes all three is not walked.
     """
 
     def enter(definition: Definition) -> Definition:
         family = definition.__module__.rpartition(".")[2].partition("_")[0]
         apply, kinds = _as_function(definition), roots or (Operation,)
-        RULES.append(Rule(id, family, kinds, exactness, apply, quantized, phase, only))
+        RULES.append(Rule(id, family, kinds, exactness, apply, quantized, phase, only, after, when))
         return definition
 
     return enter

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ..dialects import graph as g
 from .options import Options
 from .rewriter import Rewriter
 from .rule import Rule
-from .walking import rewrite_region
+from .walking import rewrite_ops
 
 REWRITES_PER_OP = 200
 """More rewrites than this for each op means that some rules undo each other."""
@@ -20,26 +22,48 @@ WIDE = 32
 """An op with more operands is tried once in a walk, and not again for each that changes."""
 
 
-class ByRoot(dict[type, list[Rule]]):
-    """The rules for each class of op."""
+Signature = tuple[type, ...]
+"""The class of an op, and then that of whatever makes each of its operands."""
+
+
+def signature(op: Operation) -> Signature:
+    return type(op), *[type(value.owner) for value in op.operands]
+
+
+class RuleIndex(dict[Signature, list[Rule]]):
+    """The rules that may match the ops of each signature."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self.rules = rules
+        self.rules, self._by_root = rules, dict[type, list[Rule]]()
 
-    def __missing__(self, kind: type) -> list[Rule]:
-        found = self[kind] = [rule for rule in self.rules if rule.takes(kind)]
+    def __missing__(self, key: Signature) -> list[Rule]:
+        root, makers = key[0], set(key[1:])
+        if root not in self._by_root:
+            self._by_root[root] = [rule for rule in self.rules if rule.takes(root)]
+        found = self[key] = [rule for rule in self._by_root[root] if rule.follows(makers)]
         return found
 
 
 class RuleSet(RewritePattern):
-    """Tries on each op of one block the rules for its class, in order, until one fires."""
+    """Tries on each op of one block the rules for its signature, in order, until one fires."""
 
     def __init__(self, block: Block, options: Options) -> None:
         self.block, self.options, self.b = block, options, Rewriter(block, options)
-        self.rewrites, self.most_rewrites = 0, REWRITES_PER_OP * (len(block.ops) + 10)
-        self._rules = self._after_a_change = ByRoot(())
+        self.rewrites, self.most_rewrites = 0, REWRITES_PER_OP * (len(self._ops) + 10)
+        self._rules = self._after_a_change = RuleIndex(())
         self._wide: set[Operation] = set()
         self._remarks: dict[tuple[str, Operation], str | None] = {}
+
+    @cached_property
+    def _ops(self) -> list[Operation]:
+        return list(self.block.ops)
+
+    @cached_property
+    def _by_signature(self) -> dict[Signature, list[Operation]]:
+        found: dict[Signature, list[Operation]] = defaultdict(list)
+        for op in self._ops:
+            found[signature(op)].append(op)
+        return found
 
     def run(self, rules: Iterable[Rule], settled: Iterable[Rule] = ()) -> bool:
         """Rewrite to a fixed point, and say whether any rule fired.
@@ -47,11 +71,13 @@ class RuleSet(RewritePattern):
         The block is already at a fixed point of `settled`, so they wait until something changes.
         """
         rules = self._allowed(rules)
-        self._rules, self._after_a_change = ByRoot(rules), ByRoot(self._allowed(settled) + rules)
-        if self.block.parent is None or not any(self._rules[type(op)] for op in self.block.ops):
+        self._rules = RuleIndex(rules)
+        if not self._may_match():
             return False
+        settled = self._allowed(settled)
+        self._after_a_change = RuleIndex(settled + rules) if settled else self._rules
         with np.errstate(all="ignore"):
-            changed = rewrite_region(self.block.parent, self, post_walk_func=self._end_walk)
+            changed = rewrite_ops(self._start_walk, self)
         # A miss on an op that another rule then replaced is of no interest.
         for (id, op), reason in self._remarks.items():
             if self.options.remark and (reason is None or op.parent is not None):
@@ -63,19 +89,26 @@ class RuleSet(RewritePattern):
         lossy, disabled = self.options.lossy, self.options.disabled
         return [r for r in rules if r.id not in disabled and (lossy or r.exactness != "lossy")]
 
-    def _end_walk(self, region: Region, listener: object) -> bool:
+    def _may_match(self) -> bool:
+        return any(
+            rule.when is None or any(map(rule.when, ops))
+            for key, ops in self._by_signature.items()
+            for rule in self._rules[key]
+        )
+
+    def _start_walk(self) -> list[Operation]:
         self.b.forget_walk()
         self._wide.clear()
-        return False
+        return self._ops
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        rules = self._rules[type(op)]
-        if not rules or op.parent is not self.block:
+        if op.parent is not self.block or op in self._wide:
             return
-        if len(op.operands) > WIDE:
-            if op in self._wide:
-                return
+        rules = self._rules[key := signature(op)]
+        if len(key) > WIDE + 1:
             self._wide.add(op)
+        if not rules:
+            return
         b, options, quantized = self.b, self.options, None
         layer = g.layer_name(op) if options.after_rewrite else ""
         b.start(op, rewriter)
@@ -94,6 +127,8 @@ class RuleSet(RewritePattern):
 
     def _fired(self, rule: Rule, op: Operation, layer: str) -> None:
         self._rules = self._after_a_change
+        vars(self).pop("_ops", None)
+        vars(self).pop("_by_signature", None)
         self.rewrites += 1
         if self.rewrites > self.most_rewrites:
             raise RuntimeError(f"the rules do not terminate; '{rule.id}' fired last")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
 
-from xdsl.ir import Block, Operation, Region, SSAValue, Use
+from xdsl.ir import Block, Operation, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from .walking import rewrite_region
+from .walking import rewrite_ops
 
 WIDE = 32
 """xDSL copies all of an op's operands to change one, so a wider op changes them all at once."""
@@ -27,10 +26,13 @@ class Sweeper:
 
     def sweep(self, *patterns: RewritePattern, reverse: bool = False, every: bool = False) -> None:
         """Give each op, once, to the patterns until one rewrites it, or to `every` one."""
-        each, region = _InTurn(self, self.block, patterns, every), cast(Region, self.block.parent)
-        rewrite_region(region, each, walk_reverse=reverse, apply_recursively=False)
+        each = _InTurn(self, self.block, patterns, every)
+        rewrite_ops(self._ops, each, walk_reverse=reverse, apply_recursively=False)
         for op in list(self._waiting):
             self.settle(op, PatternRewriter(op))
+
+    def _ops(self) -> list[Operation]:
+        return [op for op in self.block.ops if type(op) not in self.skipped]
 
     def redirect(
         self,
@@ -65,7 +67,7 @@ class _InTurn(RewritePattern):
     goes_on: bool
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        if op.parent is self.block and type(op) not in self.sweeper.skipped:
+        if op.parent is self.block:
             self.sweeper.settle(op, rewriter)
             rewriter.has_done_action = False
             for pattern in self.patterns:

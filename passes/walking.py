@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import Operation, Region
-from xdsl.pattern_rewriter import (
-    PatternRewriter,
-    PatternRewriterListener,
-    PatternRewriteWalker,
-    RewritePattern,
-)
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
 
 class _Escape(BaseException):
@@ -29,20 +24,40 @@ class _Escaping(RewritePattern):
             raise _Escape(error) from None
 
 
+class _Selection(Region):
+    """Shows the walker some ops of a region, and spares it the rest and all that is nested."""
+
+    def __init__(self, select: Callable[[], Sequence[Operation]]) -> None:
+        super().__init__()
+        self.select = select
+
+    def walk(self, *, reverse: bool = False, region_first: bool = False) -> Iterator[Operation]:
+        return reversed(self.select()) if reverse else iter(self.select())
+
+
+def rewrite_ops(
+    select: Callable[[], Sequence[Operation]],
+    pattern: RewritePattern,
+    *,
+    walk_reverse: bool = False,
+    apply_recursively: bool = True,
+) -> bool:
+    """Rewrite the ops that `select` lists when each walk starts."""
+    return rewrite_region(
+        _Selection(select), pattern, walk_reverse=walk_reverse, apply_recursively=apply_recursively
+    )
+
+
 def rewrite_region(
     region: Region,
     pattern: RewritePattern,
     *,
     walk_reverse: bool = False,
     apply_recursively: bool = True,
-    post_walk_func: Callable[[Region, PatternRewriterListener], bool] | None = None,
 ) -> bool:
     """`PatternRewriteWalker.rewrite_region`, with a pattern's errors raised as they are."""
     walker = PatternRewriteWalker(
-        _Escaping(pattern),
-        walk_reverse=walk_reverse,
-        apply_recursively=apply_recursively,
-        post_walk_func=post_walk_func,
+        _Escaping(pattern), walk_reverse=walk_reverse, apply_recursively=apply_recursively
     )
     try:
         return walker.rewrite_region(region)

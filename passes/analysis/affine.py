@@ -14,10 +14,12 @@ from ...dialects.symbolic import Dim
 from ..rule import Rewriter
 from .sensitivity import why_rounded
 
-LINKS = (g.Add, g.Sub, g.Mul, g.Div, g.BatchNorm)
+ARITHMETIC = g.Add, g.Sub, g.Mul, g.Div
+LINKS = *ARITHMETIC, g.BatchNorm
 """The kinds of op that can be affine."""
 
 LARGEST_SCALE = 2**24
+TRAINING = "batch normalisation stays as it is for training"
 
 
 class Affine(NamedTuple):
@@ -64,7 +66,7 @@ def affine_of(op: g.Op, b: Rewriter) -> Affine:
     if reason := why_rounded(op.result):
         raise Invalid(reason)
     if isinstance(op, g.BatchNorm):
-        require(not b.options.training, "batch normalisation stays as it is for training")
+        require(not b.options.training, TRAINING)
         shape = (1,) * op.axis + (-1,) + (1,) * (rank - op.axis - 1)
         gamma, beta, mean, variance = (wide(b, v).reshape(shape) for v in op.inputs[1:])
         gain = gamma / np.sqrt(variance + op.epsilon)

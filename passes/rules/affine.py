@@ -13,13 +13,24 @@ from ...dialects.fields import Invalid, integers, require
 from ...dialects.graph.norms import TrailingNorm
 from ...dialects.graph.types import DType
 from ...dialects.symbolic import Dims
-from ..analysis.affine import LINKS, Affine, affine_of, constant, link_input, rounded, scaled, wide
+from ..analysis.affine import (
+    ARITHMETIC,
+    LINKS,
+    TRAINING,
+    Affine,
+    affine_of,
+    constant,
+    link_input,
+    rounded,
+    scaled,
+    wide,
+)
 from ..analysis.sensitivity import why_rounded
 from ..matching import is_free_weight, private
 from ..rule import Outcome, Rewriter, is_private, rule, why_shared
 
 OpT = TypeVar("OpT", bound=g.Op)
-_TRAINING = "batch normalisation stays as it is for training"
+_CHANNEL_NORMS = g.BatchNorm, g.InstanceNorm, g.GroupNorm
 
 
 def _before(op: g.Op, kind: type[OpT] | tuple[type[OpT], ...]) -> OpT | None:
@@ -78,25 +89,25 @@ def _into_conv(op: g.Op, b: Rewriter) -> Outcome:
     return b.like(conv, x, w, *bias)
 
 
-@rule("scale-into-conv", g.Mul, g.Div, exactness="rounding")
+@rule("scale-into-conv", g.Mul, g.Div, exactness="rounding", after=g.Convolution)
 def scale_into_conv(op: g.Op, b: Rewriter) -> Outcome:
     """`conv(x, W, B) * s = conv(x, W * s, B * s)`, for one `s` per output channel."""
     return _into_conv(op, b)
 
 
-@rule("shift-into-conv", g.Add, g.Sub, exactness="rounding")
+@rule("shift-into-conv", g.Add, g.Sub, exactness="rounding", after=g.Convolution)
 def shift_into_conv(op: g.Op, b: Rewriter) -> Outcome:
     """`conv(x, W, B) + t = conv(x, W, B + t)`, for one `t` per output channel."""
     return _into_conv(op, b)
 
 
-@rule("batchnorm-into-conv", g.BatchNorm, exactness="rounding")
+@rule("batchnorm-into-conv", g.BatchNorm, exactness="rounding", after=g.Convolution)
 def batchnorm_into_conv(op: g.Op, b: Rewriter) -> Outcome:
     """Batch normalisation of a convolution's channels goes into its weights and bias."""
     return _into_conv(op, b)
 
 
-@rule("scale-into-next-conv", g.Conv, exactness="rounding", phase="merge")
+@rule("scale-into-next-conv", g.Conv, exactness="rounding", phase="merge", after=(g.Mul, g.Div))
 def scale_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
     """`conv(x * s, W) = conv(x, W * s)`, for one `s` per input channel."""
     (scaled_x, w, *bias), inner = op.inputs, op.x.owner
@@ -113,7 +124,7 @@ def scale_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
     return b.like(op, x, w, *bias)
 
 
-@rule("shift-into-next-conv", g.Conv, exactness="lossy", phase="merge")
+@rule("shift-into-next-conv", g.Conv, exactness="lossy", phase="merge", after=(g.Add, g.Sub))
 def shift_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
     """`conv(x + t, W, B) = conv(x, W, B + conv(t, W))`, for one `t` per channel and no padding.
 
@@ -137,29 +148,29 @@ def shift_into_next_conv(op: g.Conv, b: Rewriter) -> Outcome:
     return b.like(op, x, w, rounded(old + shift.sum(2).reshape(outputs), x.type.dtype))
 
 
-@rule("affine-into-batchnorm", *LINKS, exactness="rounding")
+@rule("affine-into-batchnorm", *LINKS, exactness="rounding", after=_CHANNEL_NORMS)
 def affine_into_batchnorm(op: g.Op, b: Rewriter) -> Outcome:
     """A scale or shift per channel goes into the parameters of a batch, instance or group norm."""
-    norm = _before(op, (g.BatchNorm, g.InstanceNorm, g.GroupNorm))
+    norm = _before(op, _CHANNEL_NORMS)
     if norm is None:
         return None
     if isinstance(norm, g.BatchNorm) and b.options.training:
-        return _TRAINING
+        return TRAINING
     x, gamma, beta, *statistics = norm.inputs
     link = _absorbed(op, b, norm).vectors(getattr(norm, "axis", 1), gamma.type.dims[0])
     beta = rounded(wide(b, beta) * link.scale + link.shift, beta.type.dtype)
     return b.like(norm, x, _scaled_weights(b, gamma, link.scale), beta, *statistics)
 
 
-@rule("affine-chain-to-batchnorm", *LINKS, exactness="rounding")
+@rule("affine-chain-to-batchnorm", *LINKS, exactness="rounding", after=ARITHMETIC)
 def affine_chain_to_batchnorm(op: g.Op, b: Rewriter) -> Outcome:
     """Two scales or shifts per channel, after a convolution with run-time weights, are one norm."""
-    inner = _before(op, LINKS[:-1])
+    inner = _before(op, ARITHMETIC)
     conv = inner and _before(inner, g.Convolution)
     if inner is None or conv is None or b.array(conv.inputs[1]) is not None:
         return None
     if b.options.training:
-        return _TRAINING
+        return TRAINING
     y = conv.result
     link = affine_of(inner, b).then(_absorbed(op, b, inner)).vectors(1, y.type.dims[1])
     gamma, beta = (rounded(part, y.type.dtype) for part in link)
@@ -167,7 +178,7 @@ def affine_chain_to_batchnorm(op: g.Op, b: Rewriter) -> Outcome:
     return b(g.BatchNorm, y, gamma, beta, np.zeros_like(beta), np.ones_like(beta), epsilon=0.0)
 
 
-@rule("affine-into-layernorm", *LINKS, exactness="rounding")
+@rule("affine-into-layernorm", *LINKS, exactness="rounding", after=TrailingNorm)
 def affine_into_layernorm(op: g.Op, b: Rewriter) -> Outcome:
     """A scale or shift along the normalised axes goes into a layer or RMS norm's parameters."""
     norm = _before(op, TrailingNorm)
@@ -190,7 +201,7 @@ def affine_into_layernorm(op: g.Op, b: Rewriter) -> Outcome:
     return b.like(norm, x, gamma, *_new_bias(b, beta, link, x.type.dtype))
 
 
-@rule("affine-into-gemm", *LINKS, exactness="rounding")
+@rule("affine-into-gemm", *LINKS, exactness="rounding", after=g.Gemm)
 def affine_into_gemm(op: g.Op, b: Rewriter) -> Outcome:
     """A scale or shift per output column goes into a Gemm's weights and bias."""
     if (gemm := _before(op, g.Gemm)) is None:
@@ -207,7 +218,7 @@ def affine_into_gemm(op: g.Op, b: Rewriter) -> Outcome:
     return b.like(gemm, x, w, *bias, beta=1.0)
 
 
-@rule("affine-into-gemm", g.Mul, g.Div, g.BatchNorm, exactness="rounding")
+@rule("affine-into-gemm", g.Mul, g.Div, g.BatchNorm, exactness="rounding", after=(g.Add, g.MatMul))
 def affine_into_matmul(op: g.Op, b: Rewriter) -> Outcome:
     """`(x @ W + t) * s = x @ (W * s) + t * s`, with or without `t`."""
     add = _before(op, g.Add)
@@ -223,13 +234,13 @@ def affine_into_matmul(op: g.Op, b: Rewriter) -> Outcome:
     return b(g.Add, y, *bias) if bias else y
 
 
-@rule("raise-batchnorm-above-reshape", g.BatchNorm, phase="sink")
+@rule("raise-batchnorm-above-reshape", g.BatchNorm, phase="sink", after=g.Reshape)
 def raise_batchnorm_above_reshape(op: g.BatchNorm, b: Rewriter) -> Outcome:
     """Batch normalisation moves above a reshape that leaves its channel axis whole."""
     reshape = g.producer(op.x, g.Reshape)
     if reshape is None or reshape.x.type.rank < 3:
         return None
-    if reason := _TRAINING if b.options.training else why_shared(op.x):
+    if reason := TRAINING if b.options.training else why_shared(op.x):
         return reason
 
     def place(x: g.Tensor, axis: int) -> Dims:
@@ -247,14 +258,14 @@ def raise_batchnorm_above_reshape(op: g.BatchNorm, b: Rewriter) -> Outcome:
     return b.like(reshape, b.like(op, reshape.x, *op.inputs[1:], axis=axis))
 
 
-@rule("sink-batchnorm-below-slice", g.Slice, phase="sink")
+@rule("sink-batchnorm-below-slice", g.Slice, phase="sink", after=g.BatchNorm)
 def sink_batchnorm_below_slice(op: g.Slice, b: Rewriter) -> Outcome:
     """Batch normalisation moves below a slice that keeps every channel, in order."""
     norm = g.producer(op.x, g.BatchNorm)
     if norm is None or not is_private(op.x):
         return None
     if b.options.training:
-        return _TRAINING
+        return TRAINING
     if op.windows[norm.axis] != (0, op.x.type.dims[norm.axis], 1):
         return "the slice drops or reorders channels"
     return b.like(norm, b.like(op, norm.x), *norm.inputs[1:])

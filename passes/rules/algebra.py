@@ -22,7 +22,7 @@ LONGEST_DETOUR = 2**10
 """The factor by which `x * a` may lie outside both `x` and `x * a * c`. float16 allows none."""
 
 
-@rule("constant-to-right", g.Add, g.Mul, g.Min, g.Max)
+@rule("constant-to-right", g.Add, g.Mul, g.Min, g.Max, after=g.Constant)
 def constant_to_right(op: g.Op, b: Rewriter) -> Outcome:
     """`c + x = x + c`, and so for `*`, min and max. The op is changed in place."""
     left, right, *predicate = op.operands
@@ -40,20 +40,20 @@ def _without_neutral(op: g.Op, b: Rewriter) -> Outcome:
     return None
 
 
-@rule("neutral-operand", g.Add, g.Sub, exactness="rounding")
+@rule("neutral-operand", g.Add, g.Sub, exactness="rounding", after=g.Constant)
 def add_zero(op: g.Op, b: Rewriter) -> Outcome:
     """`x + 0 = x - 0 = x`, but for the sign of a zero, unless something then divides by it."""
     x = _without_neutral(op, b)
     return (why_signed(op.result) if x and op.x.type.is_float else None) or x
 
 
-@rule("neutral-operand", g.Mul, g.Div, g.Pow, g.And, g.Or, g.Xor)
+@rule("neutral-operand", g.Mul, g.Div, g.Pow, g.And, g.Or, g.Xor, after=g.Constant)
 def multiply_by_one(op: g.Op, b: Rewriter) -> Outcome:
     """`x * 1`, `x / 1`, `x ** 1`, `x and true`, `x or false` and `x xor false` are `x`."""
     return _without_neutral(op, b)
 
 
-@rule("absorbing-zero", g.Mul, g.And, g.Or)
+@rule("absorbing-zero", g.Mul, g.And, g.Or, after=g.Constant)
 def absorb_integers(op: g.Op, b: Rewriter) -> Outcome:
     """Integer `x * 0`, `x and false` and `x or true` are splats."""
     absorbing = _ABSORBING[type(op)]
@@ -77,7 +77,7 @@ def cancel_unary(op: g.Op, b: Rewriter) -> Outcome:
     return inner and (inner.x if isinstance(op, (g.Neg, g.Not)) else op.x)
 
 
-@rule("absorb-negation", g.Add, g.Sub)
+@rule("absorb-negation", g.Add, g.Sub, after=g.Neg)
 def add_negated(op: g.Op, b: Rewriter) -> Outcome:
     """`x + -z = x - z` and `x - -z = x + z`."""
     for x, other in either_order(op):
@@ -107,7 +107,7 @@ def _inverted(op: g.Op, b: Rewriter) -> tuple[g.Value, g.Value] | None:
     return None
 
 
-@rule("reciprocal-to-divide", g.Mul, exactness="rounding")
+@rule("reciprocal-to-divide", g.Mul, exactness="rounding", after=(g.Reciprocal, g.Div))
 def divide_by_root(op: g.Op, b: Rewriter) -> Outcome:
     """`x * (1 / sqrt(z)) = x / sqrt(z)`: a root is never so small that its inverse overflows."""
     found = _inverted(op, b)
@@ -146,7 +146,14 @@ def _largest_constant(*ops: g.Op) -> int:
     return max(data.size for op in ops for v in op.inputs if (data := g.array_of(v)) is not None)
 
 
-@rule("merge-constant-arithmetic", g.Mul, g.Div, exactness="rounding", phase="merge")
+@rule(
+    "merge-constant-arithmetic",
+    g.Mul,
+    g.Div,
+    exactness="rounding",
+    phase="merge",
+    after=(g.Mul, g.Div),
+)
 def merge_scales(op: g.Op, b: Rewriter) -> Outcome:
     """`x * a * c = x * (a * c)`, and so with divisions, for float constants."""
     inner = _link_before(op, (g.Mul, g.Div))
@@ -172,7 +179,14 @@ def _exceeds(large: g.Array, small: g.Array, factor: float, eps: float) -> bool:
     return bool(large.max() > factor * small.max() or (large * eps**0.5 > small).any())
 
 
-@rule("merge-constant-arithmetic", g.Add, g.Sub, exactness="rounding", phase="merge")
+@rule(
+    "merge-constant-arithmetic",
+    g.Add,
+    g.Sub,
+    exactness="rounding",
+    phase="merge",
+    after=(g.Add, g.Sub),
+)
 def merge_shifts(op: g.Op, b: Rewriter) -> Outcome:
     """`x + a + c = x + (a + c)`, and so with subtractions, for floats that do not cancel."""
     inner = _link_before(op, (g.Add, g.Sub))

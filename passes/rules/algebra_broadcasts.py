@@ -12,6 +12,7 @@ from ..matching import few_readers
 from ..rule import Outcome, Rewriter, rule
 
 _BROADCASTING = (g.Binary, Predicate, g.Where)
+_REPEATING = (g.Constant, g.Expand, g.Tile)
 
 
 def _repeated(value: g.Value) -> g.Value | None:
@@ -42,7 +43,7 @@ def _others(op: g.Op, position: int) -> list[Dims]:
     return [value.type.dims for index, value in enumerate(op.inputs) if index != position]
 
 
-@rule("drop-broadcast", *_BROADCASTING)
+@rule("drop-broadcast", *_BROADCASTING, after=_REPEATING)
 def drop_broadcast(op: g.Op, b: Rewriter) -> Outcome:
     """`x + expand(z) = x + z`, and so for tiles and repeating constants, if the shape survives."""
     reason = None
@@ -56,7 +57,7 @@ def drop_broadcast(op: g.Op, b: Rewriter) -> Outcome:
     return reason
 
 
-@rule("drop-broadcast", g.MatMul, exactness="rounding")
+@rule("drop-broadcast", g.MatMul, exactness="rounding", after=_REPEATING)
 def drop_batch_broadcast(op: g.Op, b: Rewriter) -> Outcome:
     """A matrix product broadcasts its operands' batch axes itself."""
     for position, value in enumerate(op.inputs):
@@ -86,7 +87,7 @@ def _rejoins(op: g.Op, readers: Sequence[object] | None) -> bool:
     )
 
 
-@rule("sink-expand", g.Elementwise)
+@rule("sink-expand", g.Elementwise, after=g.Expand)
 def sink_expand(op: g.Op, b: Rewriter) -> Outcome:
     """`f(expand(z), c) = expand(f(z, c))`, so that a mask is computed small."""
     expanded = [value for value in op.inputs if type(value.owner) is g.Expand]

@@ -9,6 +9,7 @@ from ..analysis.ranges import Interval, stored_as, type_range, value_range
 from ..analysis.sensitivity import why_guarding
 from ..rule import Outcome, Rewriter, is_interchangeable, is_private, rule, why_shared
 
+_VIEWS = g.Reshape, g.Transpose, g.Slice
 _SAFE_INSET = 0.25
 """A bound this many steps inside a quantised type's range still rounds to its end."""
 
@@ -26,7 +27,7 @@ def _saturates_within(type: g.Tensor, bounds: Interval) -> bool:
     return type.dtype.itemsize <= 2 and bounds.holds(type_range(type, _SAFE_INSET))
 
 
-@rule("merge-clamps", g.Clamp, quantized=True)
+@rule("merge-clamps", g.Clamp, quantized=True, after=g.Clamp)
 def merge_clamps(op: g.Clamp, b: Rewriter) -> Outcome:
     """Two clamps are one, whose bounds are the inner ones passed through the outer clamp."""
     inner = g.producer(op.x, g.Clamp)
@@ -54,7 +55,7 @@ def drop_clamp_within_range(op: g.Clamp, b: Rewriter) -> Outcome:
     return (why_guarding(op.result) if type.is_float else None) or op.x
 
 
-@rule("drop-redundant-clamp", g.Quantize, quantized=True)
+@rule("drop-redundant-clamp", g.Quantize, quantized=True, after=g.Clamp)
 def drop_clamp_before_quantize(op: g.Op, b: Rewriter) -> Outcome:
     """A clamp goes if the quantisation after it saturates at least as tightly."""
     if (clamp := g.producer(op.x, g.Clamp)) is None:
@@ -79,7 +80,7 @@ def drop_bound_at_type_limit(op: g.Op, b: Rewriter) -> Outcome:
     return None
 
 
-@rule("sink-clamp-below-reshape", g.Reshape, phase="sink")
+@rule("sink-clamp-below-reshape", g.Reshape, phase="sink", after=g.Clamp)
 def sink_clamp_below_reshape(op: g.Reshape, b: Rewriter) -> Outcome:
     """`reshape(clamp(x)) = clamp(reshape(x))`, which brings clamps together."""
     clamp = g.producer(op.x, g.Clamp)
@@ -88,14 +89,12 @@ def sink_clamp_below_reshape(op: g.Reshape, b: Rewriter) -> Outcome:
     return b.like(clamp, b.like(op, clamp.x))
 
 
-@rule("raise-clamp", g.Clamp, phase="raise")
+@rule("raise-clamp", g.Clamp, phase="raise", after=_VIEWS)
 def raise_clamp(op: g.Clamp, b: Rewriter) -> Outcome:
     """A clamp rises through reshapes, transposes and slices to an op that it can fuse with."""
     views: list[g.Op] = []
     source = op.x
-    while isinstance(view := source.owner, (g.Reshape, g.Transpose, g.Slice)) and is_private(
-        source
-    ):
+    while isinstance(view := source.owner, _VIEWS) and is_private(source):
         views.append(view)
         source = views[-1].x
     if not views:

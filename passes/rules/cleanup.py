@@ -12,10 +12,10 @@ from ..dead import is_dead
 from ..rule import Outcome, Rewriter, is_interchangeable, is_not_constant, rule
 
 
-@rule("dce", g.Op, quantized=True, phase="start")
+@rule("dce", g.Op, quantized=True, phase="start", when=is_dead)
 def dce(op: g.Op, b: Rewriter) -> Outcome:
     """An op whose results nobody reads goes, with all that only it read. Every pass starts so."""
-    return op.outputs if is_dead(op) else None
+    return op.outputs
 
 
 def _identity(op: g.Op) -> Hashable:

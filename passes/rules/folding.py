@@ -28,6 +28,7 @@ SPLAT_ELEMENTS = 2**22
 """The largest splat that is spelt out in order to reduce or multiply it."""
 
 _LAYOUT = (g.Transpose, g.Reshape, g.Slice)
+_SPLATS = (g.Constant, g.Expand)
 
 
 def _is_static(op: g.Op) -> bool:
@@ -55,7 +56,16 @@ def _filling(value: g.Value) -> g.Array | None:
     return g.compact(owner.array).reshape(())
 
 
-@rule("fold-splat", *_LAYOUT, g.Tile, g.Expand, g.Concat, g.ChannelShuffle, quantized=True)
+@rule(
+    "fold-splat",
+    *_LAYOUT,
+    g.Tile,
+    g.Expand,
+    g.Concat,
+    g.ChannelShuffle,
+    quantized=True,
+    after=_SPLATS,
+)
 def fold_view_of_splat(op: g.Op, b: Rewriter) -> Outcome:
     """A view of a splat is a splat, and is never spelt out."""
     element, result = _filling(op.x), op.result.type
@@ -69,7 +79,7 @@ def fold_view_of_splat(op: g.Op, b: Rewriter) -> Outcome:
     return splat(b, element, result)
 
 
-@rule("fold-splat", g.Op, quantized=True, only=is_elementwise)
+@rule("fold-splat", g.Op, quantized=True, only=is_elementwise, after=_SPLATS)
 def fold_elementwise_of_splats(op: g.Op, b: Rewriter) -> Outcome:
     """An elementwise op on splats is evaluated for one element."""
     if _filling(op.x) is None or not op.is_pure:
@@ -104,7 +114,7 @@ def _why_copied(op: g.Op, b: Rewriter, source: g.Value) -> str | None:
     return reason
 
 
-@rule("fold-layout-of-constant", *_LAYOUT, quantized=True)
+@rule("fold-layout-of-constant", *_LAYOUT, quantized=True, after=(g.Constant, g.Conversion))
 def fold_layout_of_constant(op: g.Transpose | g.Reshape | g.Slice, b: Rewriter) -> Outcome:
     """A transpose, reshape or slice of a constant is a view of the same data.
 

@@ -48,7 +48,7 @@ def recognize_relu(op: Op, b: Rewriter) -> Outcome:
     return _clamp(op, b, at_zero=True)
 
 
-@rule("recognize-channel-shuffle", g.Reshape, quantized=True)
+@rule("recognize-channel-shuffle", g.Reshape, quantized=True, after=g.Transpose)
 def recognize_channel_shuffle(op: g.Reshape, b: Rewriter) -> Outcome:
     """Splitting an axis in two, swapping those and joining them again is a ChannelShuffle."""
     swap = private(op.x, g.Transpose)

@@ -75,7 +75,7 @@ def recognize_silu(op: Op, b: Rewriter) -> Outcome:
     return _replace_end(b, op, {term(op.x, op.result): 1}, g.Silu, op.x)
 
 
-@rule("recognize-mish", g.Tanh, exactness="rounding")
+@rule("recognize-mish", g.Tanh, exactness="rounding", after=g.Softplus)
 def recognize_mish(op: Op, b: Rewriter) -> Outcome:
     """x * tanh(softplus(x)) = mish(x)."""
     softplus = private(op.x, g.Softplus)

@@ -88,7 +88,7 @@ def _unmasked(
     return None
 
 
-@rule("recognize-attention", g.MatMul, exactness="rounding")
+@rule("recognize-attention", g.MatMul, exactness="rounding", after=(g.Softmax, g.Where))
 def recognize_attention(op: g.MatMul, b: Rewriter) -> Outcome:
     """softmax(scale * q @ k.T + mask) @ v = attention(q, k, v, mask).
 

@@ -27,7 +27,7 @@ def _centred(value: Value, kind: type[g.Reduce], axes: tuple[int, ...]) -> Value
     )
 
 
-@rule("recognize-softmax", g.Div, exactness="rounding")
+@rule("recognize-softmax", g.Div, exactness="rounding", after=g.Exp)
 def recognize_softmax(op: Op, b: Rewriter) -> Outcome:
     """e / sum(e) = softmax(x) for e = exp(x - max(x))."""
     powers, total = g.producer(op.x, g.Exp), _reduction(op.inputs[1], g.ReduceSum)
@@ -60,7 +60,7 @@ def _is_square(b: Rewriter, value: Value, x: Value) -> bool:
     return op is not None and type(op) is g.Pow and op.x is x and _exponent(b, op) == 2
 
 
-@rule("recognize-rms-norm", g.Div, g.Mul, exactness="rounding")
+@rule("recognize-rms-norm", g.Div, g.Mul, exactness="rounding", after=(g.Sqrt, g.Pow))
 def recognize_rms_norm(op: Op, b: Rewriter) -> Outcome:
     """x / sqrt(mean(x * x) + epsilon) = rms_norm(x, 1), over the last axes."""
     if not (found := _under_root(b, op)):
@@ -89,7 +89,7 @@ def recognize_layer_norm(op: g.RmsNorm, b: Rewriter) -> Outcome:
     return x and b(g.LayerNorm, x, op.inputs[1], axis=op.axis, epsilon=op.epsilon)
 
 
-@rule("parameters-into-norm", g.Mul, g.Add, exactness="rounding")
+@rule("parameters-into-norm", g.Mul, g.Add, exactness="rounding", after=TrailingNorm)
 def parameters_into_norm(op: Op, b: Rewriter) -> Outcome:
     """norm(x, 1) * w = norm(x, w), and layer_norm(x, w) + c = layer_norm(x, w, c)."""
     for y, parameter in either_order(op):
@@ -133,7 +133,7 @@ def _along_channels(b: Rewriter, parameter: Value, x: Value) -> Value | None:
 
 
 # Late, since a convolution after it may take the scale and the bias, which saves more.
-@rule("recognize-group-norm", g.Add, exactness="rounding", phase="settle")
+@rule("recognize-group-norm", g.Add, exactness="rounding", phase="settle", after=g.Mul)
 def recognize_group_norm(op: Op, b: Rewriter) -> Outcome:
     """reshape(instance_norm(reshape(x, [n, groups, -1]))) * w + c = group_norm(x, w, c)."""
     for scaled, bias in either_order(op):

@@ -24,7 +24,7 @@ def _gemm_like(b: Rewriter, op: Op, *operands: Value, **changes: object) -> Valu
     return b(g.Gemm, *operands, **{**attrs, **changes})
 
 
-@rule("matmul-add-to-gemm", g.Add, exactness="rounding")
+@rule("matmul-add-to-gemm", g.Add, exactness="rounding", after=(g.MatMul, g.Gemm))
 def matmul_add_to_gemm(op: Op, b: Rewriter) -> Outcome:
     """a @ b + c = gemm(a, b, c) on matrices."""
     reason = None
@@ -42,7 +42,7 @@ def matmul_add_to_gemm(op: Op, b: Rewriter) -> Outcome:
     return reason
 
 
-@rule("transpose-into-gemm", g.MatMul, g.Gemm, exactness="rounding")
+@rule("transpose-into-gemm", g.MatMul, g.Gemm, exactness="rounding", after=g.Transpose)
 def transpose_into_gemm(op: Op, b: Rewriter) -> Outcome:
     """A Transpose of either matrix is one of Gemm's flags."""
     for position, flag in enumerate(("trans_a", "trans_b")):
@@ -54,7 +54,14 @@ def transpose_into_gemm(op: Op, b: Rewriter) -> Outcome:
     return None
 
 
-@rule("transpose-into-weights", g.MatMul, g.Gemm, exactness="rounding", quantized=True)
+@rule(
+    "transpose-into-weights",
+    g.MatMul,
+    g.Gemm,
+    exactness="rounding",
+    quantized=True,
+    after=g.Reshape,
+)
 def transpose_into_weights(op: Op, b: Rewriter) -> Outcome:
     """flatten(transpose(x)) @ w = flatten(x) @ w', with the rows of w in the other order."""
     flatten = private(op.x, g.Reshape)
@@ -79,7 +86,7 @@ def transpose_into_weights(op: Op, b: Rewriter) -> Outcome:
     return b.like(op, g.reshape(b, transpose.x, flatten.shape), w, *op.inputs[2:])
 
 
-@rule("unflatten-matmul", g.Reshape, exactness="rounding")
+@rule("unflatten-matmul", g.Reshape, exactness="rounding", after=(g.MatMul, g.Gemm))
 def unflatten_matmul(op: g.Reshape, b: Rewriter) -> Outcome:
     """reshape(gemm(reshape(x), w, c)) = x @ w + c: MatMul takes any number of leading axes."""
     gemm = as_gemm(private(op.x, Op))

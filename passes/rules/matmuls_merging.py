@@ -26,7 +26,7 @@ def _treats_rows_alike(op: Op) -> bool:
     return is_plain and x.type.rank >= w.type.rank == 2
 
 
-@rule("merge-matmuls", g.Concat, exactness="rounding", phase="merge")
+@rule("merge-matmuls", g.Concat, exactness="rounding", phase="merge", after=(g.MatMul, g.Gemm))
 def merge_matmuls(op: g.Concat, b: Rewriter) -> Outcome:
     """concat(a @ w, b @ w, ..) = concat(a, b, ..) @ w."""
     first = private(op.x, g.MatMul) or private(op.x, g.Gemm)
@@ -108,11 +108,17 @@ def _is_projection(layer: Dense | None, x: Value) -> bool:
     return readers is not None and not any(getattr(r, "is_elementwise", False) for r in readers)
 
 
-@rule("merge-projections", g.MatMul, g.Gemm, exactness="rounding", phase="merge")
+def _shares_input(op: Op) -> bool:
+    return not is_private(op.x)
+
+
+@rule(
+    "merge-projections", g.MatMul, g.Gemm, exactness="rounding", phase="merge", when=_shares_input
+)
 def merge_projections(op: Op, b: Rewriter) -> Outcome:
     """x @ w_i + c_i for all i = slices of x @ concat(w_i) + concat(c_i), as for Q, K and V."""
     x = op.x
-    if is_private(x) or not _is_projection(dense(b, op), x):
+    if not _is_projection(dense(b, op), x):
         return None
     readers = sorted(few_readers(x) or (), key=b.positions.__getitem__)
     found = [dense(b, reader) for reader in readers]

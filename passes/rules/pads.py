@@ -55,28 +55,28 @@ def _padded(op: g.Windowed, b: Rewriter, pad: g.Pad, x: g.Value) -> Outcome:
     return y
 
 
-@rule("pad-into-conv", g.Conv, quantized=True)
+@rule("pad-into-conv", g.Conv, quantized=True, after=g.Pad)
 def pad_into_conv(op: g.Conv, b: Rewriter) -> Outcome:
     """Zeros around the image add to a convolution's own padding."""
     pad = _pad_before(op, crops=False)
     return pad and _padded(op, b, pad, pad.x)
 
 
-@rule("pad-into-pool", g.MaxPool, quantized=True)
+@rule("pad-into-pool", g.MaxPool, quantized=True, after=g.Pad)
 def pad_into_max_pool(op: g.MaxPool, b: Rewriter) -> Outcome:
     """A border that can never be the maximum adds to a max pool's own padding."""
     pad = _pad_before(op, crops=False)
     return pad and _padded(op, b, pad, pad.x)
 
 
-@rule("pad-into-pool", g.AveragePool, exactness="rounding")
+@rule("pad-into-pool", g.AveragePool, exactness="rounding", after=g.Pad)
 def pad_into_average_pool(op: g.AveragePool, b: Rewriter) -> Outcome:
     """Zeros around the image become padding that an average pool counts."""
     pad = _pad_before(op, crops=False)
     return pad and _padded(op, b, pad, pad.x)
 
 
-@rule("split-cropping-pad", g.Conv, g.MaxPool, quantized=True, phase="merge")
+@rule("split-cropping-pad", g.Conv, g.MaxPool, quantized=True, phase="merge", after=g.Pad)
 def split_cropping_pad(op: g.Windowed, b: Rewriter) -> Outcome:
     """A pad that also crops becomes a slice, if the rest of it goes into the reader's padding."""
     if (pad := _pad_before(op, crops=True)) is None:

@@ -119,7 +119,7 @@ def merge_reinterprets(op: Op, b: Rewriter) -> Outcome:
     return inner and b.like(op, inner.x)
 
 
-@rule("sink-reinterpret", g.Reshape, g.Transpose, g.MaxPool, phase="quantize")
+@rule("sink-reinterpret", g.Reshape, g.Transpose, g.MaxPool, phase="quantize", after=g.Reinterpret)
 def sink_reinterpret(op: Op, b: Rewriter) -> Outcome:
     """A view or maximum of stored integers is one of the quantised values, if one scale serves."""
     inner = g.producer(op.x, g.Reinterpret)
@@ -128,7 +128,14 @@ def sink_reinterpret(op: Op, b: Rewriter) -> Outcome:
     return b.like(inner, b.like(op, inner.x))
 
 
-@rule("fold-quantize-constant", g.Quantize, g.Rescale, quantized=True, phase="quantize")
+@rule(
+    "fold-quantize-constant",
+    g.Quantize,
+    g.Rescale,
+    quantized=True,
+    phase="quantize",
+    after=g.Constant,
+)
 def fold_quantize_constant(op: Op, b: Rewriter) -> Outcome:
     """A quantised constant takes the place of a constant's Quantize. Other readers keep theirs."""
     if (data := b.stored(op.x)) is None:
@@ -146,7 +153,7 @@ def fold_rowwise_cast(op: Op, b: Rewriter) -> Outcome:
     return reason or b.constant(g.evaluate(op, [data])[0], op.element)
 
 
-@rule("raise-relu-above-dequantize", g.Clamp, phase="quantize")
+@rule("raise-relu-above-dequantize", g.Clamp, phase="quantize", after=(g.Dequantize, g.Concat))
 def raise_relu_above_dequantize(op: g.Clamp, b: Rewriter) -> Outcome:
     """relu(dequantize(gemm)) = dequantize(relu(gemm)), since zero lies on every grid.
 
@@ -164,7 +171,7 @@ def raise_relu_above_dequantize(op: g.Clamp, b: Rewriter) -> Outcome:
     return b.like(concat, *raised) if concat else raised[0]
 
 
-@rule("raise-quantize-above-concat", g.Quantize, quantized=True, phase="quantize")
+@rule("raise-quantize-above-concat", g.Quantize, quantized=True, phase="quantize", after=g.Concat)
 def raise_quantize_above_concat(op: Op, b: Rewriter) -> Outcome:
     """quantize(concat(a, ..)) = concat(quantize(a), ..), where some operand was quantised."""
     concat = g.producer(op.x, g.Concat)

@@ -53,7 +53,16 @@ def rescale_into_consumer(op: Op, b: Rewriter) -> Outcome:
     return None if operands == list(op.inputs) else b.like(op, *operands, element=op.element)
 
 
-@rule("sink-rescale", g.Slice, g.Reshape, g.Transpose, g.MaxPool, quantized=True, phase="quantize")
+@rule(
+    "sink-rescale",
+    g.Slice,
+    g.Reshape,
+    g.Transpose,
+    g.MaxPool,
+    quantized=True,
+    phase="quantize",
+    after=g.Rescale,
+)
 def sink_rescale(op: Op, b: Rewriter) -> Outcome:
     """op(rescale(q)) = rescale(op(q)) for a view or a MaxPool, since a Rescale keeps order."""
     inner = private(op.x, g.Rescale)

@@ -13,14 +13,14 @@ HIGHEST_RANK = 6
 """Runtimes transpose this many axes quickly. A rule makes no more, unless it found more."""
 
 
-@rule("merge-reshapes", g.Reshape, quantized=True)
+@rule("merge-reshapes", g.Reshape, quantized=True, after=g.Reshape)
 def merge_reshapes(op: g.Reshape, b: Rewriter) -> Outcome:
     """reshape(reshape(x)) = reshape(x), which may be x."""
     inner = g.producer(op.x, g.Reshape)
     return inner and g.reshape(b, inner.x, op.shape)
 
 
-@rule("shorten-views", g.Reshape, g.Transpose, quantized=True)
+@rule("shorten-views", g.Reshape, g.Transpose, quantized=True, after=(g.Reshape, g.Transpose))
 def shorten_views(op: Op, b: Rewriter) -> Outcome:
     """A chain of Reshapes and Transposes is at most a Reshape, a Transpose and a Reshape."""
     chain = [op]
@@ -70,7 +70,7 @@ def merge_reshapes_across_elementwise(op: g.Reshape, b: Rewriter) -> Outcome:
     return g.reshape(b, y, op.shape) if links else None
 
 
-@rule("reshape-into-reduction", g.Reshape)
+@rule("reshape-into-reduction", g.Reshape, after=g.Reduce)
 def reshape_into_reduction(op: g.Reshape, b: Rewriter) -> Outcome:
     """A Reshape that only drops or restores the axes of a reduction is its `keepdims`."""
     reduction = private(op.x, g.Reduce)

@@ -73,7 +73,7 @@ def _covers(slices: Sequence[g.Slice], axis: int) -> bool:
     return tuple(dims) == slices[0].x.type.dims
 
 
-@rule("sink-reshape-below-concat", g.Concat, quantized=True, phase="sink")
+@rule("sink-reshape-below-concat", g.Concat, quantized=True, phase="sink", after=g.Reshape)
 def sink_reshape_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
     """concat(reshape(a), reshape(b), ..) = reshape(concat(a, b, ..))."""
     if not all(private(value, g.Reshape) for value in op.inputs):
@@ -113,7 +113,7 @@ def sink_unary_below_concat(op: g.Concat, b: Rewriter) -> Outcome:
     return b.like(first, b.like(op, *sources))
 
 
-@rule("join-strided-slices", g.Concat, quantized=True, phase="merge")
+@rule("join-strided-slices", g.Concat, quantized=True, phase="merge", after=g.Slice)
 def join_strided_slices(op: g.Concat, b: Rewriter) -> Outcome:
     """A Concat of every phase of a strided Slice, as in patch merging, is one Transpose."""
     parts = all_of(private(value, g.Slice) for value in op.inputs)
@@ -144,7 +144,7 @@ def join_strided_slices(op: g.Concat, b: Rewriter) -> Outcome:
     return g.reshape(b, g.transpose(b, g.reshape(b, x, dims), perm), op.result.type.dims)
 
 
-@rule("negation-out-of-concat", g.Mul)
+@rule("negation-out-of-concat", g.Mul, after=g.Concat)
 def negation_out_of_concat(op: Op, b: Rewriter) -> Outcome:
     """concat(-a, b) * s = concat(a, b) * (s * signs), for a shared s, as in rotary embeddings."""
     for joined, factor in either_order(op):

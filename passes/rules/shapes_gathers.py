@@ -36,7 +36,7 @@ def gather_to_slice(op: g.Gather, b: Rewriter) -> Outcome:
     return None
 
 
-@rule("gather-to-slice", g.Reshape, quantized=True)
+@rule("gather-to-slice", g.Reshape, quantized=True, after=g.Gather)
 def lookup_by_slice(op: g.Reshape, b: Rewriter) -> Outcome:
     """reshape(table[ids[:, i]]) = reshape(table[ids[:, i:i+1]]), whose columns are a Split."""
     lookup = private(op.x, g.Gather)
@@ -94,7 +94,7 @@ def _selection(b: Rewriter, op: object) -> tuple[int, int, Value] | None:
     return axis, start, op.result
 
 
-@rule("unbind-to-slices", g.Transpose, phase="merge")
+@rule("unbind-to-slices", g.Transpose, phase="merge", after=g.Reshape)
 def unbind_to_slices(op: g.Transpose, b: Rewriter) -> Outcome:
     """q, k, v = transpose(x) are slices of the heads, once the two axes are merged in x."""
     picks = all_of(_selection(b, reader) for reader in few_readers(op.result) or ())

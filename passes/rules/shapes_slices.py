@@ -129,7 +129,7 @@ def share(b: Rewriter, op: Op, ops: Sequence[Op], whole: Value, axis: int) -> Va
     return parts[op]
 
 
-@rule("merge-sliced-views", g.Reshape, g.Transpose, quantized=True, phase="merge")
+@rule("merge-sliced-views", g.Reshape, g.Transpose, quantized=True, phase="merge", after=g.Slice)
 def merge_sliced_views(op: g.Reshape | g.Transpose, b: Rewriter) -> Outcome:
     """view(slice_i(x)) for all i = slices of view(x), as when Q, K and V are cut into heads."""
     row, axis = _row(op.x) or ([], 0)
@@ -168,7 +168,7 @@ def spreads_along(op: Op, position: int, axis: int) -> bool:
     return all(len(other) < back or other[-back] == 1 for other in others)
 
 
-@rule("merge-sliced-elementwise", Op, phase="merge", only=is_elementwise)
+@rule("merge-sliced-elementwise", Op, phase="merge", only=is_elementwise, after=g.Slice)
 def merge_sliced_elementwise(op: Op, b: Rewriter) -> Outcome:
     """op(slice_i(x), z) for all i = slices of op(x, z), where z is the same all along the axis."""
     position = next((i for i, x in enumerate(op.inputs) if private(x, g.Slice)), 0)

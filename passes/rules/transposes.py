@@ -21,7 +21,7 @@ CLIMB = 8
 """How many ops a Transpose is raised through at once."""
 
 
-@rule("merge-transposes", g.Transpose, quantized=True)
+@rule("merge-transposes", g.Transpose, quantized=True, after=g.Transpose)
 def merge_transposes(op: g.Transpose, b: Rewriter) -> Outcome:
     """transpose(transpose(x, p), q) = transpose(x, p[q]), which may be x."""
     inner = g.producer(op.x, g.Transpose)
@@ -34,19 +34,35 @@ def transpose_to_reshape(op: g.Transpose, b: Rewriter) -> Outcome:
     return None if moves_data(op.x.type.dims, op.perm) else g.reshape(b, op.x, op.result.type.dims)
 
 
-@rule("sink-transpose-unary", Op, quantized=True, phase="sink", only=is_elementwise)
+@rule(
+    "sink-transpose-unary", Op, quantized=True, phase="sink", only=is_elementwise, after=g.Transpose
+)
 def sink_below_unary(op: Op, b: Rewriter) -> Outcome:
     """f(transpose(x)) = transpose(f(x)) for an elementwise f, with any axis remapped."""
     return _sink(op, b) if len(laid_out(op)) == 1 else None
 
 
-@rule("sink-transpose-binary", Op, quantized=True, phase="sink", only=is_elementwise)
+@rule(
+    "sink-transpose-binary",
+    Op,
+    quantized=True,
+    phase="sink",
+    only=is_elementwise,
+    after=g.Transpose,
+)
 def sink_below_binary(op: Op, b: Rewriter) -> Outcome:
     """op(transpose(x), transpose(z)) = transpose(op(x, z)). A constant is permuted back."""
     return _sink(op, b) if len(laid_out(op)) > 1 else None
 
 
-@rule("sink-transpose-axis-op", Op, quantized=True, phase="sink", only=lambda kind: kind.is_view)
+@rule(
+    "sink-transpose-axis-op",
+    Op,
+    quantized=True,
+    phase="sink",
+    only=lambda kind: kind.is_view,
+    after=g.Transpose,
+)
 def sink_below_view(op: Op, b: Rewriter) -> Outcome:
     """op(transpose(x), ..) = transpose(op'(x, ..)) for Concat, Pad, Slice and other views."""
     return _sink(op, b)
@@ -56,7 +72,15 @@ def _mixes(kind: type[Op]) -> bool:
     return not (kind.is_view or kind.is_elementwise or kind is g.Constant)
 
 
-@rule("sink-transpose-axis-op", Op, exactness="rounding", quantized=True, phase="sink", only=_mixes)
+@rule(
+    "sink-transpose-axis-op",
+    Op,
+    exactness="rounding",
+    quantized=True,
+    phase="sink",
+    only=_mixes,
+    after=g.Transpose,
+)
 def sink_below_axis_op(op: Op, b: Rewriter) -> Outcome:
     """The same for Softmax, norms, reductions and dense layers, which may sum in another order."""
     return _sink(op, b)
