@@ -92,7 +92,7 @@ def count_nest(nest: loop.Nest, target: Target) -> list[Counted]:
     for op in loop.walk(nest):
         if isinstance(op, loop.Instruction):
             if (turns := Turns(op)).boxes.runs:
-                _check_machine(turns, target)
+                check_machine(op, turns.boxes.largest, target)
                 counted.append(_count(turns, target))
         elif not isinstance(op, loop.Storage | loop.For | loop.Nest):
             raise located(op, "cannot run in a nest; a pass must replace it first")
@@ -140,9 +140,8 @@ def _count(turns: Turns, target: Target) -> Counted:
     return counted
 
 
-def _check_machine(turns: Turns, target: Target) -> None:
+def check_machine(op: loop.Instruction, largest: Sequence[int], target: Target) -> None:
     """Refuse an instruction that this machine could not do in one go."""
-    op = turns.op
     if not isinstance(op, npu.Dma | npu.EngineOp):
         return
     outside = [loop.allocation(value) for value in op.values if _is_outside(value)]
@@ -151,12 +150,6 @@ def _check_machine(turns: Turns, target: Target) -> None:
     if isinstance(op, npu.Mac) and not cost.peak_rate(target, op.body):
         raise located(op, f"multiplies floats, which {target.name} cannot")
     if isinstance(op, npu.Mac) and outside:
-        pixels, limit = op.body.pixels(turns.boxes.largest), target.streamed_pixels
+        pixels, limit = op.body.pixels(largest), target.streamed_pixels
         if pixels > limit:
             raise located(op, f"streams weights for {pixels} pixels; the accumulators hold {limit}")
-
-
-def check_machine(nest: loop.Nest, target: Target) -> None:
-    for op in loop.walk(nest):
-        if isinstance(op, loop.Instruction) and (turns := Turns(op)).boxes.runs:
-            _check_machine(turns, target)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import repeat, starmap
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,11 @@ from ..dialects import loop
 from ..dialects.body import Body
 from ..dialects.graph import Access, Array, Box, Op, Value
 from ..dialects.graph.half import rounded, through_float32
+from ..dialects.graph.tape import AT_ONCE, Tape
 from .memory import Memory, Views
+from .recording import Recorder, Step
 from .trace import Boxes, Executions, boxes_read, continuing
 
-Step = Callable[[], Any]
 Call = tuple[Callable[..., Any], tuple[int, ...], int]
 """A function, the registers that it reads, and the one that it writes."""
 
@@ -29,7 +29,8 @@ def closures(executions: Executions, memory: Memory) -> list[Step]:
     read = [memory.views(source) for source in executions.sources]
     if isinstance(op, loop.Computation):
         rings = [touch.ring for touch in executions.touches]
-        return computing(op.body, executions.box, written, read, rings)
+        turns = _BodyCompiler(op.body, executions.box).programs(written, read, rings)
+        return [partial(_run, *turn) for turn in turns]
     assert isinstance(op, loop.Transfer)
     if not read:
         fill = np.array(op.fill).astype(op.target.type.dtype)
@@ -41,15 +42,26 @@ def closures(executions: Executions, memory: Memory) -> list[Step]:
     return [_copy(to, target.ring, source, ring) for to, source in pairs]
 
 
-def computing(
+def recorded(
     body: Body,
     boxes: Boxes,
     written: Sequence[Views],
     read: Sequence[Sequence[Views]],
-    rings: Sequence[int] = (),
+    tape: Recorder,
 ) -> list[Step]:
-    """A step for each box. `rings` has the axis on which the target and each source wrap."""
-    return _BodyCompiler(body, boxes).steps(written, read, rings or [-1] * (1 + len(read)))
+    """The steps for some boxes, of which none wraps around a ring.
+
+    Calls are recorded up to the first whose result has no fixed place.
+    """
+    rings = [-1] * (1 + len(read))
+    for calls, registers in _BodyCompiler(body, boxes).programs(written, read, rings):
+        with tape.scope():
+            for done, (function, arguments, result) in enumerate(calls):
+                if not _takes(function, "tape"):
+                    tape.call(_run, calls[done:], registers)
+                    break
+                registers[result] = function(*[registers[k] for k in arguments], tape=tape)
+    return tape.taken()
 
 
 def _together(steps: Sequence[Step]) -> Step:
@@ -94,15 +106,19 @@ def _copy(to: Views, to_axis: int, source: Views, source_axis: int) -> Step:
     return _together([partial(np.copyto, a, b) for a, b in zip(to, source, strict=True)])
 
 
+def _takes(function: Callable[..., Any], keyword: str) -> bool:
+    while isinstance(function, partial):
+        function = function.func
+    return keyword in (getattr(function, "__kwdefaults__", None) or ())
+
+
 def _takes_out(function: Callable[..., Any]) -> bool:
     """Whether it can be told where to write, which may be over an operand."""
-    keywords = getattr(function, "__kwdefaults__", None) or ()
-    return isinstance(function, np.ufunc) or "out" in keywords
+    return isinstance(function, np.ufunc) or _takes(function, "out")
 
 
 def _is_half_ufunc(op: object) -> bool:
-    is_half = isinstance(op, g.Elementwise) and op.result.type.dtype == np.float16
-    return is_half and isinstance(getattr(op, "evaluate", None), np.ufunc)
+    return isinstance(op, g.Elementwise) and op.is_half_ufunc
 
 
 def _kept_wide(op: Op) -> Callable[..., Array] | None:
@@ -119,8 +135,25 @@ def _kept_wide(op: Op) -> Callable[..., Array] | None:
     return partial(through_float32, op.evaluate, wide=True) if _is_half_ufunc(op) else None
 
 
-def _over(function: Callable[..., Array], spent: int, *operands: Array) -> Array:
-    return function(*operands, out=operands[spent])
+def _into(function: Callable[..., Any], y: Array, *operands: Array, tape: Tape = AT_ONCE) -> Array:
+    tape.call(function, *operands, out=y)
+    return y
+
+
+def _over(function: Callable[..., Any], k: int, *operands: Array, tape: Tape = AT_ONCE) -> Array:
+    return _into(function, operands[k], *operands, tape=tape)
+
+
+def _beside(function: Callable[..., Any], k: int, *operands: Array, tape: Tape = AT_ONCE) -> Array:
+    return _into(function, tape.like(operands[k]), *operands, tape=tape)
+
+
+def _part(x: Array, index: tuple[slice, ...], *, tape: Tape = AT_ONCE) -> Array:
+    return x[index]
+
+
+def _copy_out(x: Array, *, out: Array) -> None:
+    out[...] = x
 
 
 def _run(calls: Sequence[Call], initial: list[Any]) -> None:
@@ -143,6 +176,8 @@ class _BodyCompiler:
         self.initial: list[Iterable[Any]] = [repeat(None)] * len(self.held)
         """For each register, what it starts each execution with."""
         self.calls: list[Iterable[Call]] = []
+        self.fresh = set[Value]()
+        """The values whose arrays are their own, and no view of another."""
         for op in body.ops:
             self._compute(op)
         self.result = self._read(body.result, body.needed[body.result])
@@ -167,7 +202,7 @@ class _BodyCompiler:
             for pair in pairs
         ]
         arguments, result = (self.register[value], self._new(indices)), self._new(repeat(None))
-        self.calls.append(repeat((getitem, arguments, result)))
+        self.calls.append(repeat((_part, arguments, result)))
         return result
 
     def _compute(self, op: Op) -> None:
@@ -180,28 +215,32 @@ class _BodyCompiler:
         arguments = tuple(starmap(self._read, reads))
         if op.is_elementwise or type(op).tile is Op.tile:
             function = _kept_wide(op) or op.tile((), ())
-            spent = [k for k, value in enumerate(op.inputs) if self._is_spent(value, op)]
-            if _takes_out(function) and spent and op.result is not self.body.result:
-                function = partial(_over, function, spent[0])
-            self.calls.append(repeat((function, arguments, result)))
+            if _takes_out(function) or _takes(function, "tape"):
+                self.fresh.add(op.result)
+            self.calls.append(repeat((self._placed(function, op), arguments, result)))
         else:
             operand_boxes = zip(*starmap(self._boxes, reads), strict=True)
             functions = map(op.tile, self._boxes(op.result, made), operand_boxes)
             self.calls.append([(function, arguments, result) for function in functions])
+        if op.engine == "mac":
+            self.fresh.add(op.result)
 
-    def _is_spent(self, value: Value, reader: Op) -> bool:
-        """Whether an operand is a fresh array like the result, which its reader may overwrite."""
-        maker = value.owner
-        fresh = isinstance(maker, Op) and (_takes_out(maker.evaluate) or maker.engine == "mac")
-        alike = value.type == reader.result.type and value.type.rank > 0
-        return (
-            fresh and alike and value.has_one_use() and self.held[value] == self.held[reader.result]
-        )
+    def _placed(self, function: Callable[..., Array], op: Op) -> Callable[..., Array]:
+        """Write over an operand like the result that nothing else needs, or else beside one."""
+        y = op.result
+        if not _takes_out(function) or y is self.body.result or not y.type.rank:
+            return function
+        alike = [k for k, x in enumerate(op.inputs) if x.type == y.type]
+        for k, x in zip(alike, map(op.inputs.__getitem__, alike), strict=True):
+            if x in self.fresh and x.has_one_use() and self.held[x] == self.held[y]:
+                return partial(_over, function, k)
+        return partial(_beside, function, alike[0]) if alike else function
 
-    def steps(
+    def programs(
         self, written: Sequence[Views], read: Sequence[Sequence[Views]], rings: Sequence[int]
-    ) -> list[Step]:
-        (axis, *axes), steps = rings, list[Step]()
+    ) -> Iterator[tuple[list[Call], list[Any]]]:
+        """Each box's calls and registers. `rings` has the axis on which each operand wraps."""
+        axis, *axes = rings
         adds_to_earlier = continuing(self.boxes, self.body.rank)
         calls = zip(*self.calls, strict=False) if self.calls else repeat(())
         turns = zip(written, adds_to_earlier, calls, zip(*self.initial, strict=False), strict=False)
@@ -213,8 +252,7 @@ class _BodyCompiler:
                     program.append((partial(_join, axes[k], *views[turn]), (), k))
             program += middle
             self._finish(program, target, axis, continues)
-            steps.append(partial(_run, program, registers))
-        return steps
+            yield program, registers
 
     def _finish(self, calls: list[Call], target: Views, axis: int, continues: bool) -> None:
         """Add the calls that write the result."""
@@ -224,6 +262,6 @@ class _BodyCompiler:
         elif len(target) > 1:
             calls.append((partial(_store, target, axis), (result,), result))
         elif calls and _takes_out(calls[-1][0]) and calls[-1][2] == result:
-            calls[-1] = partial(calls[-1][0], out=target[0]), *calls[-1][1:]
+            calls[-1] = partial(_into, calls[-1][0], target[0]), *calls[-1][1:]
         else:
-            calls.append((partial(target[0].__setitem__, ...), (result,), result))
+            calls.append((partial(_into, _copy_out, target[0]), (result,), result))

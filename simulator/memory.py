@@ -16,6 +16,7 @@ from .trace import Touch
 
 Views = Sequence[Array]
 """One view, or two where a ring wraps around."""
+CACHE_LINE = 64
 
 
 def copy_bytes(memory: loop.Allocation) -> int:
@@ -38,7 +39,7 @@ def layout(value: loop.Memory) -> tuple[int, Sequence[int], Sequence[int]]:
 
 def scratch_bytes(types: Sequence[loop.BufferType]) -> int:
     """For the whole tensors of which these buffers hold parts, each on its own cache lines."""
-    return sum(-(-held.tensor.nbytes // 64) * 64 for held in types)
+    return sum(-(-held.tensor.nbytes // CACHE_LINE) * CACHE_LINE for held in types)
 
 
 class Memory:
@@ -50,8 +51,8 @@ class Memory:
             if memory.on_chip and end_address(memory) > sram:
                 raise located(memory, f"ends at byte {end_address(memory)} of an SRAM of {sram}")
         dram = max((end_address(memory) for memory in placed if not memory.on_chip), default=0)
-        self.spaces = {True: _aligned_bytes(sram if placed else 0), False: _aligned_bytes(dram)}
-        self._scratch = _aligned_bytes(0)
+        self.spaces = {True: aligned_bytes(sram if placed else 0), False: aligned_bytes(dram)}
+        self._scratch = aligned_bytes(0)
         self._bytes: dict[loop.Allocation, Array] = {}
         self._arrays: dict[tuple[loop.Memory, int], Array] = {}
 
@@ -63,7 +64,7 @@ class Memory:
             elif start >= 0:
                 self._bytes[memory] = self.spaces[memory.on_chip][start:end]
             else:
-                self._bytes[memory] = _aligned_bytes(end - start)
+                self._bytes[memory] = aligned_bytes(end - start)
         return self._bytes[memory]
 
     def array(self, value: loop.Memory, copy: int = 0) -> Array:
@@ -76,7 +77,7 @@ class Memory:
     def scratch(self, types: Sequence[loop.BufferType]) -> list[Array]:
         """Whole tensors, with their axes in these buffers' order. Every nest shares their bytes."""
         if (needed := scratch_bytes(types)) > len(self._scratch):
-            self._scratch = _aligned_bytes(2 * needed)  # pages cost nothing until they are touched
+            self._scratch = aligned_bytes(2 * needed)  # pages cost nothing until they are touched
         arrays, start = list[Array](), 0
         for held in types:
             order = sorted(range(held.rank), key=lambda axis: -held.strides[axis])
@@ -115,10 +116,10 @@ class Memory:
         return views
 
 
-def _aligned_bytes(size: int) -> Array:
+def aligned_bytes(size: int) -> Array:
     """Zeroed bytes that start on a cache line."""
-    data = np.zeros(size + 64, np.uint8)
-    return data[-data.ctypes.data % 64 :][:size]
+    data = np.zeros(size + CACHE_LINE, np.uint8)
+    return data[-data.ctypes.data % CACHE_LINE :][:size]
 
 
 def _constant_bytes(memory: loop.Allocation) -> Array:
@@ -130,6 +131,6 @@ def _constant_bytes(memory: loop.Allocation) -> Array:
     )
     if same and array.flags.aligned:
         return as_strided(array, (nbytes // array.itemsize,), (array.itemsize,)).view(np.uint8)
-    data = _aligned_bytes(nbytes)
+    data = aligned_bytes(nbytes)
     np.ndarray(array.shape, array.dtype, data, 0, strides)[...] = array
     return data

@@ -20,8 +20,9 @@ from ..dialects import loop
 from ..dialects.body import Body
 from ..dialects.graph import Array
 from .constants import Constants
-from .instructions import Step, computing
+from .instructions import recorded
 from .memory import Memory, scratch_bytes
+from .recording import Recorder, Step
 from .trace import Boxes, Executions, Touch, boxes_read
 
 BAND_BYTES = 2**20
@@ -37,7 +38,11 @@ Writers = dict[loop.Allocation, list[Executions]]
 
 
 def merged(
-    nest: loop.Nest, trace: Sequence[Executions], memory: Memory, constants: Constants
+    nest: loop.Nest,
+    trace: Sequence[Executions],
+    memory: Memory,
+    constants: Constants,
+    tape: Recorder,
 ) -> list[Step] | None:
     if len(trace) > MOST_INSTRUCTIONS:
         return None
@@ -67,7 +72,7 @@ def merged(
             fixed = [
                 k for k, x in enumerate(homes) if x.is_constant and not isinstance(x, loop.Row)
             ]
-            steps += _computed(op.body, _hull(executions), fixed, constants, *arrays)
+            steps += _computed(op.body, _hull(executions), fixed, constants, tape, *arrays)
         else:
             steps.append(_transferred(executions, *arrays))
     return steps
@@ -214,6 +219,7 @@ def _computed(
     hull: Boxes,
     fixed: Sequence[int],
     constants: Constants,
+    tape: Recorder,
     target: Array,
     *sources: Array,
 ) -> list[Step]:
@@ -228,7 +234,7 @@ def _computed(
             pairs = zip(parts, written, strict=True)
             parts = [(constants.spread(body, k, part, band),) for (part,), (band,) in pairs]
         read.append(parts)
-    return computing(body, boxes, written, read)
+    return recorded(body, boxes, written, read, tape)
 
 
 def _parts(array: Array, boxes: Boxes) -> list[tuple[Array]]:

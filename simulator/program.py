@@ -20,11 +20,12 @@ from ..targets.machine import recorded_target
 from .checker import Shadow
 from .constants import Constants
 from .counters import check_machine
-from .instructions import Step, closures
+from .instructions import closures
 from .interpreter import Host, run_op
 from .memory import Memory, address
 from .merging import merged
 from .profile import Profile, Stats, profile
+from .recording import Recorder, Step
 from .sequencer import Sequencer
 from .trace import Executions, unroll
 
@@ -43,13 +44,6 @@ class Simulation:
         self.function, self.host, self.checked = entry(module), host, checked
         self.target = recorded_target(module)
         self._values: dict[SSAValue, Any] = {}
-
-    @cached_property
-    def _traces(self) -> dict[loop.Nest, list[Executions]]:
-        nests = [op for op in loop.walk(self.function) if isinstance(op, loop.Nest)]
-        for nest in nests:
-            check_machine(nest, self.target)
-        return {nest: unroll(nest) for nest in nests}
 
     @cached_property
     def _allocations(self) -> list[loop.Allocation]:
@@ -86,7 +80,7 @@ class Simulation:
     def _steps(self) -> list[Step]:
         loop.check_dataflow(list(self.function.body.ops))  # it may have been edited in Python
         self._memory = Memory(self._allocations, self.target.sram)
-        self._constants = Constants()
+        self._constants, self._tape = Constants(), Recorder()
         self._shadow = Shadow(self._memory) if self.checked else None
         return self._block_steps(self.function.body.block)
 
@@ -109,12 +103,13 @@ class Simulation:
         return steps
 
     def _nest_steps(self, nest: loop.Nest) -> list[Step]:
-        trace = self._traces[nest]
-        if (
-            self.merges
-            and (steps := merged(nest, trace, self._memory, self._constants)) is not None
-        ):
-            return steps
+        trace = unroll(nest)
+        for executions in trace:
+            check_machine(executions.op, executions.extents.max(0).tolist(), self.target)
+        if self.merges:
+            steps = merged(nest, trace, self._memory, self._constants, self._tape)
+            if steps is not None:
+                return steps
         makers: list[Callable[[Executions], list[Step]]] = [partial(closures, memory=self._memory)]
         makers += [self._shadow.checks] if self._shadow else []
         ordered = [

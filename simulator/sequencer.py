@@ -17,8 +17,8 @@ from ..dialects.graph.control import stacked
 from ..dialects.graph.control_regions import failure
 from ..dialects.locations import located
 from .checker import Shadow
-from .instructions import Step
 from .memory import Memory
+from .recording import Step
 
 
 @dataclass

@@ -13,8 +13,8 @@ from xdsl.irdl import traits_def
 from ..fields import attribute, integer, require
 from .builder import Builder
 from .elementwise import Add, Cast
-from .half import convert
 from .op import Op
+from .tape import AT_ONCE, Tape
 from .traits import RunsOn
 from .types import Array, DType, Element, Tensor, Value
 
@@ -100,24 +100,34 @@ class Arithmetic(NamedTuple):
     x_zero: int
     w_zero: int
 
-    def centred(self, array: Array, zero: int) -> Array:
+    def centred(self, array: Array, zero: int, tape: Tape = AT_ONCE) -> Array:
         """`array - zero`, ready to multiply. Floats that stand for integers are centred already."""
-        wide = convert(array, self.dtype)
+        wide = tape.converted(array, self.dtype)
         if not zero or (wide is array and self.dtype != self.result):
             return wide
-        return np.subtract(wide, zero, out=None if wide is array else wide)
+        tape.call(np.subtract, wide, zero, centred := tape.like(wide) if wide is array else wide)
+        return centred
 
-    def multiply(self, a: Array, b: Array) -> Array:
+    def multiply(self, a: Array, b: Array, tape: Tape = AT_ONCE) -> Array:
         """`a @ b` in the result's type."""
-        chunk = self.terms
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if b.ndim > 2 else a.shape[:-2]
+        y = tape.empty((*batch, a.shape[-2], b.shape[-1]), self.result)
+        self.multiply_into(y, a, b, tape)
+        return y
+
+    def multiply_into(self, y: Array, a: Array, b: Array, tape: Tape) -> None:
         if b.shape[-1] > 1 and not b.strides[-1]:  # BLAS may round equal columns differently
-            return self.multiply(a, b[..., :1].copy()).repeat(b.shape[-1], -1)
-        if a.shape[-1] <= chunk:
-            return np.matmul(a, b).astype(self.result, copy=False)
-        total = np.matmul(a[..., :chunk], b[..., :chunk, :]).astype(self.result)
-        for k in range(chunk, a.shape[-1], chunk):
-            total += np.matmul(a[..., k : k + chunk], b[..., k : k + chunk, :]).astype(self.result)
-        return total
+            return tape.call(np.copyto, y, self.multiply(a, tape.contiguous(b[..., :1]), tape))
+        if self.dtype == self.result:
+            return tape.call(np.matmul, a, b, y)
+        sums, chunk = tape.like(y, self.dtype), self.terms
+        for k in range(0, max(a.shape[-1], 1), chunk):
+            tape.call(np.matmul, a[..., k : k + chunk], b[..., k : k + chunk, :], sums)
+            if k:
+                tape.call(np.add, y, sums, y, dtype=self.result, casting="unsafe")
+            else:
+                tape.call(np.copyto, y, sums, "unsafe")
+        return None
 
 
 def _reach(dtype: DType, zero: int) -> int:

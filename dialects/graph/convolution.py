@@ -10,14 +10,13 @@ import numpy as np
 from ..fields import attribute, integer, integers, require
 from ..symbolic import Dim, Dims
 from .access import Access, Window
-from .accumulate import Arithmetic, Contraction
+from .accumulate import Contraction
 from .builder import Builder
+from .filtering import convolve
 from .movement import along
+from .tape import AT_ONCE, Tape
 from .types import Array, Tensor, Value, may_equal, tensor
 from .windows import Margins, Sliding, Windowed, channels_first, channels_last, padded, windows
-
-_MOST_COPIED = 2**20
-"""Windows overlap, so a large image's are copied out for BLAS a part at a time."""
 
 
 class Convolution(Windowed, Contraction):
@@ -76,66 +75,23 @@ class Conv(Convolution):
     def weight_order(self, rank: int) -> Sequence[int]:
         return (*range(2, rank), 1, 0)
 
-    def slide(self, slidings: Sequence[Sliding], margins: Margins, x: Array, w: Array) -> Array:
+    def slide(
+        self,
+        slidings: Sequence[Sliding],
+        margins: Margins,
+        x: Array,
+        w: Array,
+        *,
+        tape: Tape = AT_ONCE,
+    ) -> Array:
         array = self.arithmetic
-        image = padded(x, margins, array.x_zero, array.dtype)
+        image = padded(x, margins, array.x_zero, array.dtype, tape)
         if array.x_zero:
-            image = np.subtract(image, array.x_zero, out=None if image.dtype == x.dtype else image)
-        filters = channels_last(array.centred(w, array.w_zero))
-        return channels_first(_convolve(array, windows(image, slidings), filters))
-
-
-def _convolve(array: Arithmetic, patches: Array, filters: Array) -> Array:
-    """Multiply windows by channels-last filters."""
-    outer, channels = patches.shape[: filters.ndim - 1], patches.shape[-1]
-    outputs, each, terms = len(filters), filters.shape[-1], math.prod(filters.shape[1:])
-    groups = channels // each if each else 1
-    if groups == outputs == channels > 1 and terms <= array.terms and filters.ndim == 4:
-        y = _depthwise(patches, filters[..., 0])
-        return y.reshape(*outer, outputs).astype(array.result, copy=False)
-    if patches.size > max(_MOST_COPIED, 4 * filters.size) and not patches.flags.c_contiguous:
-        axis = next((axis for axis, size in enumerate(outer) if size > 1), None)
-        if axis is not None:
-            filters = filters.reshape(outputs, terms).reshape(filters.shape)  # one copy at most
-            y = np.empty((*outer, outputs), array.result)
-            parts = min(patches.size // _MOST_COPIED + 1, outer[axis])
-            step = -(-outer[axis] // parts)
-            for start in range(0, outer[axis], step):
-                part = (slice(None),) * axis + (slice(start, start + step),)
-                y[part] = _convolve(array, patches[part], filters)
-            return y
-    if groups == 1:
-        rows = _copied(patches).reshape(math.prod(outer), terms)
-        y = array.multiply(rows, filters.reshape(outputs, terms).T)
-    else:
-        by_group = np.moveaxis(patches.reshape(*patches.shape[:-1], groups, each), -2, 0)
-        rows = _copied(by_group).reshape(groups, math.prod(outer), terms)
-        y = array.multiply(rows, filters.reshape(groups, -1, terms).mT)
-        y = _copied(y.transpose(1, 0, 2))
-    return y.reshape(*outer, outputs)
-
-
-def _copied(x: Array) -> Array:
-    """`x`, contiguous. Each unbroken run moves as one element, since NumPy pays by the run."""
-    if x.flags.c_contiguous or x.strides[-1] != x.itemsize:
-        return x
-    axes, run = x.ndim, 1
-    while x.shape[axes - 1] == 1 or x.strides[axes - 1] == run * x.itemsize:
-        axes, run = axes - 1, run * x.shape[axes - 1]
-    runs = x.reshape(*x.shape[:axes], run).view(f"V{run * x.itemsize}")
-    return runs.copy().view(x.dtype).reshape(x.shape)
-
-
-def _depthwise(patches: Array, filters: Array) -> Array:
-    """One filter for each channel, as multiply-adds along whole rows of the image."""
-    batch, height, width, *kernel, channels = patches.shape
-    taps = filters.transpose(1, 2, 0)
-    if patches.strides[2] != channels * patches.itemsize or channels >= 512:
-        return np.einsum("nhwijc,ijc->nhwc", patches, np.ascontiguousarray(taps))
-    rows = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *kernel, width * channels)
-    repeated = np.empty((*kernel, width, channels), filters.dtype)
-    repeated[...] = taps[:, :, None]
-    return np.einsum("nhijx,ijx->nhx", rows, repeated.reshape(*kernel, -1))
+            centred = tape.like(image) if image.dtype == x.dtype else image
+            tape.call(np.subtract, image, array.x_zero, centred)
+            image = centred
+        filters = channels_last(array.centred(w, array.w_zero, tape))
+        return channels_first(convolve(array, image, slidings, filters, tape))
 
 
 class ConvTranspose(Convolution):

@@ -15,6 +15,7 @@ from ..fields import attribute, flag, number, real, require
 from .access import Access, Box, broadcasting
 from .half import convert, through_float32
 from .op import Op
+from .tape import AT_ONCE, Tape
 from .traits import IsElementwise
 from .types import Array, Encoded, Tensor, broadcast_dims, element_text, tensor
 
@@ -39,9 +40,13 @@ class Elementwise(Op):
     def reads(self) -> Sequence[Access]:
         return [broadcasting(value.type.dims, self.result.type.dims) for value in self.inputs]
 
+    @property
+    def is_half_ufunc(self) -> bool:
+        """Whether NumPy would compute it on float16s, an element at a time."""
+        return self.result.type.dtype == np.float16 and isinstance(self.evaluate, np.ufunc)
+
     def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
-        slow = isinstance(self.evaluate, np.ufunc) and self.result.type.dtype == np.float16
-        return partial(through_float32, self.evaluate) if slow else self.evaluate
+        return partial(through_float32, self.evaluate) if self.is_half_ufunc else self.evaluate
 
     def permuted(self, perm: Sequence[int]) -> dict[str, object] | None:
         return {}
@@ -70,11 +75,13 @@ def row(
     return type(onnx, (base,), members | {"__module__": __name__})
 
 
-def _sigmoid(x: Array) -> Array:
-    y = np.negative(convert(x, np.promote_types(x.dtype, np.float32)), out=...)
-    np.exp(y, out=y)
-    y += 1
-    return convert(np.divide(1, y, out=y), x.dtype)
+def _sigmoid(x: Array, *, tape: Tape = AT_ONCE) -> Array:
+    wide = tape.converted(x, np.promote_types(x.dtype, np.float32))
+    tape.call(np.negative, wide, y := tape.like(wide))
+    tape.call(np.exp, y, y)
+    tape.call(np.add, y, 1, y)
+    tape.call(np.divide, 1, y, y)
+    return tape.converted(y, x.dtype)
 
 
 def _prelu(x: Array, slope: Array) -> Array:
@@ -83,30 +90,37 @@ def _prelu(x: Array, slope: Array) -> Array:
     return np.where(x < 0, x * slope, x)
 
 
-# A minimax fit of atanh(erf(x)) / x in x * x; erf is then within 6e-8.
-_ERF = (
-    1.5896008e-7,
-    -5.9856884e-6,
-    8.9712575e-5,
-    -6.2571955e-4,
-    -1.8438372e-4,
-    0.10276548,
-    1.1283797,
-)
+# erf(x) is z / sqrt(1 + z * z), within 1.2e-7, for z = x * p(x * x)**2. This is a minimax fit of p.
+_ERF = (1.4157576e-5, 2.0192801e-5, 2.077896e-3, 2.564861e-2, 0.16108544, 1.0622519)
+_ERF_SATURATES = 4.5
+_CACHED = 2**15
+"""So many elements stay in the cache from one pass over them to the next."""
 
 
-def _erf(x: Array) -> Array:
+def _erf(x: Array, *, tape: Tape = AT_ONCE) -> Array:
+    y = tape.like(x, np.promote_types(x.dtype, np.float32))
     if x.dtype == np.float64:
-        return np.vectorize(math.erf, otypes=[np.float64])(x)
-    wide = convert(x, np.dtype(np.float32))
-    square = np.square(wide)
-    y = np.multiply(square, _ERF[0], out=...)
-    for coefficient in _ERF[1:-1]:
-        y += coefficient
-        y *= square
-    y += _ERF[-1]
-    y *= wide
-    return convert(np.tanh(y, out=y), x.dtype)
+        tape.call(np.frompyfunc(math.erf, 1, 1), x, y, casting="unsafe")
+        return y
+    tape.call(tape.converted(x, y.dtype).clip, -_ERF_SATURATES, _ERF_SATURATES, y)
+    elements = y.ravel("K")
+    spare = tape.empty((2, min(y.size, _CACHED)), y.dtype)
+    for start in range(0, y.size, _CACHED):
+        part = elements[start : start + _CACHED]
+        square, z = spare[:, : part.size]
+        tape.call(np.square, part, square)
+        tape.call(np.multiply, square, _ERF[0], z)
+        for coefficient in _ERF[1:-1]:
+            tape.call(np.add, z, coefficient, z)
+            tape.call(np.multiply, z, square, z)
+        tape.call(np.add, z, _ERF[-1], z)
+        tape.call(np.square, z, z)
+        tape.call(np.multiply, z, part, z)
+        tape.call(np.square, z, square)
+        tape.call(np.add, square, 1, square)
+        tape.call(np.sqrt, square, square)
+        tape.call(np.divide, z, square, part)
+    return tape.converted(y, x.dtype)
 
 
 Abs = row(Elementwise, "abs", "Abs", np.abs, kinds=NUMBERS)
@@ -211,12 +225,19 @@ class Clamp(Elementwise):
         require(self.min <= self.max, f"has min {self.min} and max {self.max}")
         return super().infer(*operands)
 
-    def evaluate(self, x: Array, *, out: Array | None = None) -> Array:
-        low, high = self.min, self.max
-        if x.dtype.kind != "f":
-            limits = np.iinfo(x.dtype)
+    def evaluate(self, x: Array) -> Array:
+        return self.tile((), ())(x)
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        low, high, dtype = self.min, self.max, self.result.type.dtype
+        if dtype.kind != "f":
+            limits = np.iinfo(dtype)
             low, high = (int(min(max(end, limits.min), limits.max)) for end in (low, high))
-        return x.clip(low, high, out=out)
+
+        def clamp(x: Array, *, out: Array | None = None) -> Array:
+            return x.clip(low, high, out)
+
+        return clamp
 
 
 class LeakyRelu(Elementwise):

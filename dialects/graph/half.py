@@ -17,27 +17,34 @@ _REBIAS = np.float32(2.0**112)
 
 def convert(x: Array, dtype: DType) -> Array:
     """`x.astype(dtype, copy=False)`."""
-    if x.size >= _WORTH_IT:
-        if x.dtype == np.float16 and dtype == np.float32:
-            return _widen(x)
-        if x.dtype == np.float32 and dtype == np.float16:
-            return _narrow(x)
-    return x.astype(dtype, copy=False)
+    if x.size < _WORTH_IT or x.dtype == dtype:
+        return x.astype(dtype, copy=False)
+    assign(y := np.empty_like(x, dtype), x)
+    return y
 
 
-def _widen(x: Array) -> Array:
-    bits = x.view(np.int16).astype(np.int32)
+def assign(y: Array, x: Array) -> None:
+    """`y[...] = x`, for two arrays of one shape."""
+    kinds = x.dtype.char + y.dtype.char if x.size >= _WORTH_IT else ""
+    if not ((kinds == "ef" and _widen(y, x)) or (kinds == "fe" and _narrow(y, x))):
+        y[...] = x
+
+
+def _widen(y: Array, x: Array) -> bool:
+    """Whether it did, which it cannot for an infinity or a NaN."""
+    bits = y.view(np.int32)
+    bits[...] = x.view(np.int16)
     bits <<= 13
     bits &= ~0x70000000  # the copies of the sign
-    y = bits.view(np.float32)
     y *= _REBIAS
-    return y if y.min() >= -_LARGEST and y.max() <= _LARGEST else x.astype(np.float32)
+    return y.min() >= -_LARGEST and y.max() <= _LARGEST
 
 
-def _narrow(x: Array) -> Array:
+def _narrow(y: Array, x: Array) -> bool:
+    """Whether it did, which it cannot past the largest float16."""
     size = np.abs(x)
     if not size.max() <= _LARGEST:
-        return x.astype(np.float16)
+        return False
     # Adding a power of two 13 places up rounds, and leaves the kept bits at the bottom.
     unit: Array = size.view(np.int32) & 0x7F800000
     unit = unit.clip(np.int32(113 << 23), np.int32(0x7F800000), out=unit)
@@ -50,7 +57,8 @@ def _narrow(x: Array) -> Array:
     sign = np.right_shift(x.view(np.int32), 16, out=unit)
     sign &= 0x8000
     bits += sign
-    return bits.astype(np.int16).view(np.float16)
+    y.view(np.int16)[...] = bits
+    return True
 
 
 def rounded(x: Array) -> Array:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 from xdsl.irdl import traits_def
 
 from ..fields import Invalid, attribute, flag, real, require
@@ -14,6 +16,7 @@ from .builder import Builder
 from .elementwise import Add, Cast, Mul
 from .movement import Transpose
 from .op import Op
+from .tape import AT_ONCE, Tape
 from .traits import RunsOn
 from .types import Array, Tensor, Value, broadcast_dims, may_equal, tensor
 
@@ -49,14 +52,15 @@ class MatMul(Contraction):
             (*broadcasting(b.dims[:-2], batch), Window(rank), *columns),
         ]
 
-    def evaluate(self, a: Array, b: Array) -> Array:
+    def evaluate(self, a: Array, b: Array, *, tape: Tape = AT_ONCE) -> Array:
         array = self.arithmetic
-        a, b = array.centred(a, array.x_zero), array.centred(b, array.w_zero)
-        if b.ndim == 1:
-            return array.multiply(a, b[:, None])[..., 0]
-        if b.ndim == 2 and a.ndim > 2 and a.size:  # one BLAS call, not one for each batch
-            return array.multiply(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1])
-        return array.multiply(a, b)
+        a, b = array.centred(a, array.x_zero, tape), array.centred(b, array.w_zero, tape)
+        if b.ndim > 2:
+            y = array.multiply(np.atleast_2d(a), b, tape)
+            return y if a.ndim > 1 else y[..., 0, :]
+        rows = tape.reshaped(a, math.prod(a.shape[:-1]), a.shape[-1])  # one BLAS call for all
+        y = array.multiply(rows, b if b.ndim > 1 else b[:, None], tape)
+        return y.reshape(a.shape[:-1] + b.shape[1:])
 
 
 class Gemm(Op):

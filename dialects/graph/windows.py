@@ -13,8 +13,8 @@ from xdsl.irdl import traits_def
 from ..fields import attribute, integers, one_of, require
 from ..symbolic import Dim, Dims
 from .access import Access, Box, Window
-from .half import convert
 from .op import Op
+from .tape import AT_ONCE, Tape
 from .traits import IsSpatial
 from .types import Array, DType, Tensor
 
@@ -22,6 +22,7 @@ _Shape = tuple[int, ...]
 _Index = tuple[slice, ...]
 Margins = tuple[tuple[int, int], ...]
 """The padding before and after each image axis. A negative amount crops."""
+_FEW_CHANNELS = 4
 
 
 class Sliding(NamedTuple):
@@ -152,16 +153,18 @@ def _padding(shape: _Shape, margins: Margins) -> tuple[_Shape, _Index, _Index, l
     return (*grown, shape[-1]), tuple(source), tuple(target), borders
 
 
-def padded(x: Array, margins: Margins, fill: float, dtype: DType) -> Array:
+def padded(x: Array, margins: Margins, fill: float, dtype: DType, tape: Tape = AT_ONCE) -> Array:
     """`x` with its margins, contiguous and channels-last. With no margins it may be `x` itself."""
-    x = channels_last(convert(x, dtype) if x.dtype == np.float16 else x)
+    x = channels_last(tape.converted(x, dtype) if x.dtype == np.float16 else x)
     shape, source, target, borders = _padding(x.shape, margins)
-    if not borders:
-        return np.ascontiguousarray(x[source], dtype)
-    image = np.empty(shape, dtype)
-    image[target] = x[source]
+    if (x := x[source]).flags.c_contiguous and x.dtype == dtype and not borders:
+        return x
+    image = tape.empty(shape, np.dtype(dtype))
+    is_planar = shape[-1] <= _FEW_CHANNELS and x.strides[-1] != x.itemsize  # NumPy pays by the run
+    for channels in range(shape[-1]) if is_planar else [slice(None)]:
+        tape.call(np.copyto, image[target][..., channels], x[..., channels], "unsafe")
     for border in borders:
-        image[border] = fill
+        tape.call(image[border].fill, fill)
     return image
 
 

@@ -8,6 +8,7 @@ from npuc.dialects import loop
 from npuc.simulator import constants, merging
 from npuc.simulator.constants import Constants
 from npuc.simulator.memory import Memory
+from npuc.simulator.recording import Recorder
 from npuc.simulator.trace import unroll
 from random_networks import random_network
 
@@ -70,7 +71,8 @@ def merges(module):
     ops = list(loop.walk(module))
     memory = Memory([op for op in ops if isinstance(op, loop.Allocation)], 2**22)
     nests = (op for op in ops if isinstance(op, loop.Nest))
-    return [merging.merged(nest, unroll(nest), memory, Constants()) is not None for nest in nests]
+    found = (merging.merged(nest, unroll(nest), memory, Constants(), Recorder()) for nest in nests)
+    return [steps is not None for steps in found]
 
 
 @pytest.mark.parametrize("name", NESTS)

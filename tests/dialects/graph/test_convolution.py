@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from npuc.dialects import graph as g
-from npuc.dialects.graph import convolution
+from npuc.dialects.graph import filtering
 
 
 @pytest.mark.parametrize("groups", [1, 2])
@@ -13,5 +13,5 @@ def test_a_large_image_in_parts_gives_the_same_sums(monkeypatch, groups):
     )
     op = b(g.Conv, x, w, pads=[1, 0, 1, 2], groups=groups).owner
     (whole,) = g.evaluate(op, [x, w])
-    monkeypatch.setattr(convolution, "_MOST_COPIED", 100)
+    monkeypatch.setattr(filtering, "_MOST_COPIED", 100)
     np.testing.assert_array_equal(g.evaluate(op, [x, w])[0], whole)
