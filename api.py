@@ -18,7 +18,7 @@ from .errors import NpucError
 from .formats import models
 from .formats.files import PathLike
 from .formats.onnx import run_opaque
-from .formats.tensors import Tensors, named_outputs, ordered_inputs
+from .formats.tensors import Signature, Tensors
 from .passes.options import Options
 from .plugins import load_installed
 
@@ -116,7 +116,8 @@ def evaluate(model: ModuleOp | Program, inputs: Mapping[str, Any]) -> Tensors:
     from .simulator.run import run
 
     module = _module_of(model)
-    return named_outputs(module, run(module, ordered_inputs(module, inputs), run_opaque(module)))
+    signature = Signature(module)
+    return signature.named(run(module, signature.ordered(inputs), run_opaque(module)))
 
 
 @collector_paused()
@@ -148,7 +149,7 @@ class Program:
     def __init__(self, module: ModuleOp, *, checked: bool = False) -> None:
         self.module, self.checked = module, checked
         self._running = Lock()  # there is one SRAM
-        self._variables = initial_values(module)
+        self._signature, self._variables = Signature(module), initial_values(module)
 
     @cached_property
     def _simulation(self) -> Simulation:
@@ -183,13 +184,13 @@ class Program:
 
     def run(self, inputs: Mapping[str, Any]) -> Tensors:
         """The model's variables keep their values for the next run, unless this one fails."""
-        ordered = ordered_inputs(self.module, inputs)
+        ordered = self._signature.ordered(inputs)
         with self._running:
             state = self._variables
             ordered[len(ordered) - len(state) :] = state.values()
             results = (self._run_c if self.target.core else self._simulation.run)(ordered)
             self._variables = dict(zip(state, results[len(results) - len(state) :], strict=True))
-        return named_outputs(self.module, results)
+        return self._signature.named(results)
 
     def reset(self) -> None:
         """Give the model's variables, if it has any, their initial values."""

@@ -13,7 +13,7 @@ from ..dialects import graph as g
 from ..dialects.module import defaults, entry, input_names, output_names
 from ..dialects.variables import variables
 from ..errors import NpucError, unknown
-from ..passes.specialize import bind_symbols
+from ..passes.specialize import bind_inputs
 from .files import PathLike
 from .values import without_fixed
 
@@ -21,27 +21,44 @@ Tensors = dict[str, Any]
 """NumPy arrays by name. ONNX also has values that are lists of them, or absent."""
 
 
-def ordered_inputs(module: ModuleOp, inputs: object) -> list[g.Array]:
-    """Check the names, types and shapes of a model's inputs, and put them in its order.
+class Signature:
+    """A model's inputs and outputs, read once for many runs. Its variables follow both."""
 
-    Its variables follow, with their initial values.
-    """
-    function = entry(module)
-    types = dict(zip(input_names(function), (arg.type for arg in function.args), strict=True))
-    public = list(types)[: len(types) - len(variables(function))]
-    if not isinstance(inputs, Mapping):
-        raise NpucError(f"the inputs must be a dict with the keys {public}")
-    inputs = without_fixed(module, cast(Tensors, inputs))
-    if strangers := inputs.keys() - set(public):
-        raise unknown("input", min(map(str, strangers)), public)
-    inputs, values = {**defaults(module), **inputs}, Tensors()
-    for name, declared in types.items():
-        if name not in inputs:
-            raise NpucError(f"input '{name}' is missing; the model takes {declared}")
-        value = inputs[name]
-        values[name] = _as_array(name, value, declared) if isinstance(declared, g.Tensor) else value
-    bind_symbols(function, {name: getattr(x, "shape", ()) for name, x in values.items()})
-    return list(values.values())
+    def __init__(self, module: ModuleOp) -> None:
+        self._module, function = module, entry(module)
+        self._types = dict(zip(input_names(function), (x.type for x in function.args), strict=True))
+        self._defaults, count = defaults(module), len(variables(function))
+        names = list(self._types), output_names(function)
+        self._inputs, self._outputs = (each[: len(each) - count] for each in names)
+
+    def ordered(self, inputs: object) -> list[g.Array]:
+        """Check the inputs' names, types and shapes, and put them in the model's order.
+
+        Its variables have their initial values.
+        """
+        if not isinstance(inputs, Mapping):
+            raise NpucError(f"the inputs must be a dict with the keys {self._inputs}")
+        inputs = without_fixed(self._module, cast(Tensors, inputs))
+        if strangers := inputs.keys() - set(self._inputs):
+            raise unknown("input", min(map(str, strangers)), self._inputs)
+        inputs, values, are_as_declared = self._defaults | inputs, Tensors(), True
+        for name, declared in self._types.items():
+            if name not in inputs:
+                raise NpucError(f"input '{name}' is missing; the model takes {declared}")
+            values[name] = inputs[name]
+            if isinstance(declared, g.Tensor):
+                values[name] = array = _as_array(name, inputs[name], declared)
+                are_as_declared &= array.shape == declared.dims
+        if not are_as_declared:
+            bind_inputs(entry(self._module), list(values.values()))
+        return list(values.values())
+
+    def named(self, outputs: Sequence[object]) -> Tensors:
+        """Each is the caller's own: no view of an input or a weight. Variables are left out."""
+        return {
+            name: np.array(y, order="C") if isinstance(y, np.ndarray | np.generic) else y
+            for name, y in zip(self._outputs, outputs, strict=False)
+        }
 
 
 def _as_array(name: str, value: object, declared: g.Tensor) -> g.Array:
@@ -60,23 +77,11 @@ def _as_array(name: str, value: object, declared: g.Tensor) -> g.Array:
     raise NpucError(f"input '{name}' has type {array.dtype}; the model takes {declared.dtype}")
 
 
-def named_outputs(module: ModuleOp, values: Sequence[object]) -> Tensors:
-    """Name a model's outputs. Each is the caller's own: no view of an input or a weight.
-
-    The variables that follow them are left out.
-    """
-    copies = (
-        np.array(x, order="C") if isinstance(x, np.ndarray | np.generic) else x for x in values
-    )
-    named = list(zip(output_names(function := entry(module)), copies, strict=True))
-    return dict(named[: len(named) - len(variables(function))])
-
-
 def read_inputs(path: PathLike, module: ModuleOp) -> dict[str, g.Array]:
     """A model's inputs from a `.npz` file, checked against it."""
     inputs = read_npz(path)
     try:
-        values = zip(input_names(entry(module)), ordered_inputs(module, inputs), strict=True)
+        values = zip(input_names(entry(module)), Signature(module).ordered(inputs), strict=True)
     except NpucError as error:
         raise NpucError(f"{path}: {error}") from None
     return {name: value for name, value in values if name in inputs}

@@ -34,6 +34,12 @@ def bind_symbols(function: FuncOp, shapes: Mapping[str, Sequence[int]]) -> dict[
     return sizes
 
 
+def bind_inputs(function: FuncOp, inputs: Sequence[object]) -> dict[str, int]:
+    """`bind_symbols`, for a value of each argument."""
+    shapes = (getattr(x, "shape", ()) for x in inputs)
+    return bind_symbols(function, dict(zip(input_names(function), shapes, strict=True)))
+
+
 def specialize(function: FuncOp, sizes: Mapping[str, int]) -> None:
     """Put numbers in place of symbols throughout a function, and infer its types again."""
     block = function.body.block

@@ -16,7 +16,7 @@ from ..dialects import graph as g
 from ..dialects.graph import Array, Op
 from ..dialects.module import entry
 from ..formats.onnx import run_opaque
-from ..formats.tensors import named_outputs
+from ..formats.tensors import Signature
 from ..simulator.interpreter import interpret
 from .grids import Grids, is_real, only_chooses, tables
 from .running import Progress, Runner, Sized, Values
@@ -53,7 +53,7 @@ def compare(
     sums: dict[tuple[str, bool], Array] = {}
     for index, sample in enumerate(samples):
         progress("measuring the noise", index / len(samples))
-        wants, gots = (named_outputs(m, interpret(entry(m), sample, host)) for m, host in models)
+        wants, gots = (Signature(m).named(interpret(entry(m), sample, host)) for m, host in models)
         for name, want in wants.items():
             if isinstance(want, np.ndarray):
                 key = name, want.dtype.kind == "f"

@@ -17,7 +17,7 @@ from ..dialects.variables import variables
 from ..errors import NpucError, unknown
 from ..formats.files import PathLike
 from ..formats.onnx import run_opaque
-from ..formats.tensors import Tensors, ordered_inputs
+from ..formats.tensors import Signature, Tensors
 from ..simulator.interpreter import interpret
 from .tape import Tape
 
@@ -35,7 +35,7 @@ def checked(module: ModuleOp, samples: object) -> Samples:
     count, state = len(variables(function)), Sample()
     for index, inputs in enumerate(samples):
         try:
-            sample = ordered_inputs(module, inputs)
+            sample = Signature(module).ordered(inputs)
             for name, array in zip(input_names(function), sample, strict=True):
                 _check_values(name, array)
         except NpucError as error:

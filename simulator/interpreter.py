@@ -13,8 +13,7 @@ from ..dialects import graph as g
 from ..dialects import loop
 from ..dialects.graph.replay import replaying
 from ..dialects.locations import located
-from ..dialects.module import input_names
-from ..passes.specialize import bind_symbols, specialize
+from ..passes.specialize import bind_inputs, specialize
 from .tiles import run_nest, undefined
 
 Host = Callable[[g.Opaque, Sequence[Any]], Sequence[Any]]
@@ -32,8 +31,7 @@ def _run_region(host: Host, block: Block, arguments: Sequence[Any]) -> list[Any]
 
 
 def interpret(function: FuncOp, inputs: Sequence[Any], host: Host) -> list[Any]:
-    shapes = zip(input_names(function), inputs, strict=True)
-    if sizes := bind_symbols(function, {name: getattr(x, "shape", ()) for name, x in shapes}):
+    if sizes := bind_inputs(function, inputs):
         function = function.clone()
         specialize(function, sizes)
     return _run_region(host, function.body.block, inputs)

@@ -14,8 +14,7 @@ from xdsl.traits import IsTerminator
 from ..collector import collector_paused
 from ..dialects import graph as g
 from ..dialects import loop
-from ..dialects.module import entry, input_names, located
-from ..passes.specialize import bind_symbols
+from ..dialects.module import entry, located
 from ..targets.machine import recorded_target
 from .checker import Shadow
 from .constants import Constants
@@ -42,7 +41,7 @@ class Simulation:
     ) -> None:
         self.merges = merges and not checked
         self.function, self.host, self.checked = entry(module), host, checked
-        self.target = recorded_target(module)
+        self.target, self._block = recorded_target(module), self.function.body.block
         self._values: dict[SSAValue, Any] = {}
 
     @cached_property
@@ -63,26 +62,25 @@ class Simulation:
         return self.profile.stats
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
-        shapes = zip(input_names(self.function), inputs, strict=True)
-        bind_symbols(self.function, {name: getattr(x, "shape", ()) for name, x in shapes})
+        """The inputs must have the declared shapes."""
         steps = self._steps
-        self._values.update(zip(self.function.args, inputs, strict=True))
+        self._values.update(zip(self._block.args, inputs, strict=True))
         try:
             with np.errstate(all="ignore"):
                 for step in steps:
                     step()
-            return self._fetch(g.yielded(self.function.body.block))
+            return self._fetch(g.yielded(self._block))
         finally:
             self._values.clear()
 
     @cached_property
     @collector_paused()
     def _steps(self) -> list[Step]:
-        loop.check_dataflow(list(self.function.body.ops))  # it may have been edited in Python
+        loop.check_dataflow(list(self._block.ops))  # it may have been edited in Python
         self._memory = Memory(self._allocations, self.target.sram)
         self._constants, self._tape = Constants(), Recorder()
         self._shadow = Shadow(self._memory) if self.checked else None
-        return self._block_steps(self.function.body.block)
+        return self._block_steps(self._block)
 
     def _block_steps(self, block: Block) -> list[Step]:
         steps: list[Step] = []

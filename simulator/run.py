@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.levels import level_of
 from ..dialects.module import entry
+from ..passes.specialize import bind_inputs
 from .interpreter import Host, interpret
 
 
@@ -21,4 +22,5 @@ def run(module: ModuleOp, inputs: Sequence[Any], host: Host) -> list[Any]:
         return interpret(entry(module), inputs, host)
     from .program import Simulation
 
+    bind_inputs(entry(module), inputs)
     return Simulation(module, host).run(inputs)

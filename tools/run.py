@@ -16,7 +16,7 @@ from ..dialects.levels import level_of
 from ..dialects.module import entry, input_names
 from ..errors import DoesNotFit, NpucError, printable
 from ..formats.files import write_files
-from ..formats.tensors import Tensors, named_outputs, npz_bytes, read_inputs
+from ..formats.tensors import Signature, Tensors, npz_bytes, read_inputs
 from ..reports import summary
 from ..reports.trace import as_trace
 from ..simulator.numerics import Reference
@@ -112,7 +112,7 @@ def _run_seeded(
 
     if graph is None or any(map(g.is_foreign, entry(graph).body.ops)):
         outputs = Reference.seeded(program.module, simulate, flags.seed).outputs
-        return named_outputs(program.module, outputs), FOREIGN if graph else NO_GRAPH
+        return Signature(program.module).named(outputs), FOREIGN if graph else NO_GRAPH
     reference = Reference.seeded(graph, execute, flags.seed)
     outputs = program.run(reference.inputs)
     verdict = reference.compare([*outputs.values(), *program.variables.values()], rounds=True)

@@ -15,6 +15,9 @@ from .indexing import GatherElements
 from .op import Op, check_axis
 from .types import Array, DType, Tensor, Value, product, tensor
 
+_SHORT_ROW = 1024
+"""`einsum` sums a row more quickly than `add.reduce`, which rounds less on long ones."""
+
 
 def lowest(dtype: DType) -> float:
     return -np.inf if dtype.kind == "f" else False if dtype.kind == "b" else np.iinfo(dtype).min
@@ -66,6 +69,9 @@ class ReduceSum(Reduce):
         return tensor(self.element, self.reduced_dims(x)) if plain else super().infer(x)
 
     def evaluate(self, x: Array) -> Array:
+        is_of_rows = self.axes == (x.ndim - 1,) and x.shape[-1] <= _SHORT_ROW
+        if is_of_rows and x.dtype == self.result.type.dtype == np.float32:
+            return np.einsum("...k->...", x)[(..., *[None] * self.keepdims)]
         return np.add.reduce(x, self.axes, self.result.type.dtype, keepdims=self.keepdims)
 
 

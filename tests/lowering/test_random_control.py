@@ -5,7 +5,7 @@ import pytest
 from lowering_steps import EDGE, FLASH, assert_close, run_passes
 from npuc.dialects.module import entry, verify
 from npuc.errors import DoesNotFit
-from npuc.formats.tensors import named_outputs, ordered_inputs
+from npuc.formats.tensors import Signature
 from npuc.pipeline import STEPS
 from npuc.simulator.interpreter import interpret
 from npuc.targets.machine import record_target
@@ -17,8 +17,8 @@ def check_runs(program, model, maker):
     state = list(program.variables.values())
     for _ in range(3):
         inputs = {"x": maker.array(), "z": maker.array()}
-        want = interpret(entry(model), ordered_inputs(model, inputs)[:2] + state, None)
-        assert_close(program.run(inputs), named_outputs(model, want))
+        want = interpret(entry(model), Signature(model).ordered(inputs)[:2] + state, None)
+        assert_close(program.run(inputs), Signature(model).named(want))
         assert_close(dict(enumerate(program.variables.values())), dict(enumerate(want[2:])))
         state = list(program.variables.values())
 

@@ -6,7 +6,7 @@ import pytest
 from c_programs import TARGETS, built, seeds
 from lowering_steps import assert_close, choosing_at_random
 from npuc.dialects.module import entry
-from npuc.formats.tensors import named_outputs, ordered_inputs
+from npuc.formats.tensors import Signature
 from npuc.simulator.interpreter import interpret
 from random_control import RandomControl
 from random_networks import random_network, viewing_network
@@ -105,6 +105,6 @@ def test_branches_loops_and_state_match_the_graph_over_several_runs(seed):
     program = built(model, TARGETS[seed % 3], 16 if seed % 2 else None)
     for _ in range(3):
         inputs, state = {"x": maker.array(), "z": maker.array()}, [*program.variables.values()]
-        want = interpret(entry(model), ordered_inputs(model, inputs)[:2] + state, None)
-        assert_close(program.run(inputs), named_outputs(model, want))
+        want = interpret(entry(model), Signature(model).ordered(inputs)[:2] + state, None)
+        assert_close(program.run(inputs), Signature(model).named(want))
         assert_close(dict(enumerate(program.variables.values())), dict(enumerate(want[2:])))
