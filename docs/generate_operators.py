@@ -11,7 +11,7 @@ from npuc.formats.onnx.kernels.table import Via
 from npuc.formats.onnx.meanings import MEANINGS
 from npuc.formats.onnx.ops import importer_for
 from npuc.formats.onnx.protos import OPSETS
-from npuc.formats.tflite.node import CONVERTERS
+from npuc.formats.tflite.node import FAMILIES, converters_in
 
 PAGE = Path(__file__).with_name("operators.md")
 
@@ -64,7 +64,7 @@ def onnx_section() -> str:
 
 def tflite_section() -> str:
     families: dict[str, list[str]] = {}
-    for kind, converter in sorted(CONVERTERS.items()):
+    for kind, converter in sorted(x for name in FAMILIES for x in converters_in(name).items()):
         families.setdefault(converter.__module__.rpartition(".")[2], []).append(kind)
     rows = [f"| {name.title()} | {', '.join(families[name])} |" for name in sorted(families)]
     table = "\n".join(["| Family | Operators |", "|---|---|", *rows])

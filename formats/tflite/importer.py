@@ -16,7 +16,6 @@ from ...dialects.fields import Invalid, require
 from ...dialects.module import new_function
 from ...errors import NpucError, unknown
 from ...passes.dead import remove_dead
-from . import converters  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from .node import import_operators
 from .reader import Entry, TensorRecord
 from .state import State

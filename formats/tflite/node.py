@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib import import_module
 
 import numpy as np
 
@@ -25,17 +27,30 @@ ACTIVATIONS = {1: (0.0, math.inf), 2: (-1.0, 1.0), 3: (0.0, 6.0)}
 _VIEWS = "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "SLICE", "STRIDED_SLICE"
 
 Converter = Callable[["Node"], Value | Sequence[Value]]
-CONVERTERS: dict[str, Converter] = {}
+FAMILIES = (
+    "products", "windows", "movement", "reductions", "elementwise", "slices", "resize",
+    "indexing", "control", "recurrent", "signals", "custom",
+)  # fmt: skip
+"""The files of converters, the most used first. A model imports them only as far as it needs."""
+_entered = defaultdict[str, dict[str, Converter]](dict)
 
 
 def converter(*kinds: str) -> Callable[[Converter], Converter]:
     """Enter a function as the importer of these builtin operators."""
 
     def enter(function: Converter) -> Converter:
-        CONVERTERS.update(dict.fromkeys(kinds, function))
+        _entered[function.__module__].update(dict.fromkeys(kinds, function))
         return function
 
     return enter
+
+
+def converters_in(family: str) -> dict[str, Converter]:
+    return _entered[import_module(f".converters.{family}", __package__).__name__]
+
+
+def _converter_of(kind: str) -> Converter | None:
+    return next((table[kind] for table in map(converters_in, FAMILIES) if kind in table), None)
 
 
 class Node:
@@ -185,7 +200,9 @@ def axis_of(axis: int, rank: int) -> int:
 def import_operators(values: Values) -> None:
     """Build a graph's operators, once its inputs have values."""
     operators = values.graph.operators
-    if refused := sorted({op.kind for op in operators} - CONVERTERS.keys()):
+    kinds = {op.kind for op in operators}
+    converters = {kind: found for kind in kinds if (found := _converter_of(kind))}
+    if refused := sorted(kinds - converters.keys()):
         raise Invalid(
             f"unsupported TFLite operator{'s' * (len(refused) > 1)}: {', '.join(refused)}"
         )
@@ -193,19 +210,19 @@ def import_operators(values: Values) -> None:
         layer = values.graph.tensor(op.outputs[0]).name if op.outputs else ""
         values.b.location = g.named(layer or op.kind)
         try:
-            _import_operator(Node(op, values))
+            _import_operator(Node(op, values), converters[op.kind])
         except Invalid as error:
             raise Invalid(f"layer '{layer}' ({op.kind}): {error}") from None
 
 
-def _import_operator(n: Node) -> None:
+def _import_operator(n: Node, convert: Converter) -> None:
     """A converter that gives no results has entered its outputs in another form."""
     values, indices = n.values, n.record.outputs
     for index, output in zip(indices, n.outputs, strict=True):
         require(index not in values and output.data is None, "its output already has a value")
     if n.kind in _VIEWS and n.index(0) in values.complex:
-        return _view_parts(n)
-    results = as_values(CONVERTERS[n.kind](n))
+        return _view_parts(n, convert)
+    results = as_values(convert(n))
     require(len(results) in (0, len(indices)), f"has {len(indices)} outputs")
     for index, output, y in zip(indices, n.outputs, results, strict=False):
         if y.type.element_type != element_attribute(element_of(output)):
@@ -224,12 +241,12 @@ def _is_guess(claimed: Sequence[int], shape: Sequence[object]) -> bool:
     return len(claimed) == len(shape) and all(size in (1, found) for size, found in pairs)
 
 
-def _view_parts(n: Node) -> None:
+def _view_parts(n: Node, convert: Converter) -> None:
     """A view of a complex tensor is that view of each part."""
     n.outputs, parts = [n.output._replace(dtype=np.dtype(np.float32))], list[Value]()
     for part in n.values.complex[n.index(0)]:
         n.values.native[n.index(0)] = part
-        parts += as_values(CONVERTERS[n.kind](n))
+        parts += as_values(convert(n))
     require(parts, "its size depends on the data")
     del n.values.native[n.index(0)]
     n.values.complex[n.record.outputs[0]] = parts

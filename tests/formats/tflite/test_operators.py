@@ -4,7 +4,7 @@ import os
 
 import npuc
 import pytest
-from npuc.formats.tflite.node import CONVERTERS
+from npuc.formats.tflite.node import FAMILIES, converters_in
 from tflite_cases import CASES, built
 from tflite_models import assert_same
 
@@ -39,4 +39,5 @@ def test_every_operator_has_a_case():
     from tflite import opcode2name
 
     codes = (code.builtinCode for name in CASES for code in built(name, 0).model.operatorCodes)
-    assert set(map(opcode2name, codes)) == set(CONVERTERS) - {"CUSTOM"}
+    known = {kind for family in FAMILIES for kind in converters_in(family)}
+    assert set(map(opcode2name, codes)) == known - {"CUSTOM"}
