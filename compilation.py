@@ -1,9 +1,9 @@
-"""Runs stretches of the pipeline: a whole compile, `lower-to-loop` and `lower-to-npu`."""
+"""Runs the steps of the pipeline that a module has not passed yet."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -43,12 +43,12 @@ def run_steps(
                     passes[name]()(**settings.get(name, {})).apply(context, module)
 
 
-def _between(first: str, last: str) -> list[str]:
+def between(first: str, last: str) -> list[str]:
     steps = list(STEPS)
     return steps[steps.index(first) : steps.index(last) + 1]
 
 
-def _choose_target(
+def choose_target(
     module: ModuleOp, target: Target | str | Path | None, sram: int | str | None
 ) -> Target:
     """Record the machine, unless the module is already lowered for another."""
@@ -84,14 +84,14 @@ def compile_in_place(
     """Take a module from its level to an NPU program. One that is placed stays as it is."""
     if level_of(module) == "c":
         raise NpucError("this is C in all but syntax; start from the model or its placed program")
-    machine = _choose_target(module, target, sram)
+    machine = choose_target(module, target, sram)
     if objective is not None and _is_scheduled(module):
         raise _already_scheduled(machine)
     settings: dict[str, dict[str, object]] = {
         FUSION: {"epilogue": machine.epilogue},
         "plan-schedule": {"objective": objective or "cycles", "across": across},
     }
-    first = _between("expand-opaque", "optimize-graph")
+    first = between("expand-opaque", "optimize-graph")
     run_steps(module, first, options, settings)
     vet_opaque(module)  # only now, since the rules may have removed what the host would refuse
     if not _is_placed(module):
@@ -112,41 +112,3 @@ def _is_placed(module: ModuleOp) -> bool:
 
     buffers = (op for op in loop.walk(module) if isinstance(op, npu.Sram))
     return all(buffer.place is not None for buffer in buffers)
-
-
-@dataclass(frozen=True)
-class LowerToLoop(Pass):
-    """Run the steps from `decompose-kernels` to `bufferize`, with their options."""
-
-    name = "lower-to-loop"
-    takes = LEVELS[: LEVELS.index("loop")]
-
-    target: str = ""
-    sram: str = ""
-    objective: str = "cycles"
-    across: bool = True
-
-    def run(self, module: ModuleOp, options: Options) -> None:
-        _choose_target(module, self.target, self.sram or None)
-        settings = {"plan-schedule": {"objective": self.objective, "across": self.across}}
-        run_steps(module, _between("record-scales", "reserve-scratch"), options, settings)
-
-
-@dataclass(frozen=True)
-class LowerToNpu(Pass):
-    """Run `select-engines`, `double-buffer` and `allocate`, after `lower-to-loop` if need be.
-
-    The target is the one that the loops were scheduled for, unless another is given.
-    """
-
-    name = "lower-to-npu"
-    takes = LEVELS[: LEVELS.index("c")]
-
-    target: str = ""
-    sram: str = ""
-
-    def run(self, module: ModuleOp, options: Options) -> None:
-        record_target(
-            module, load_target(self.target or recorded_target(module), self.sram or None)
-        )
-        run_steps(module, _between("record-scales", "allocate"), options, {})

@@ -37,8 +37,8 @@ FOR_CPUS = ("record-scales", "select-kernels", "reserve-scratch")
 """The steps that an NPU skips."""
 
 _ON_REQUEST = {
-    "lower-to-loop": ".compilation:LowerToLoop",
-    "lower-to-npu": ".compilation:LowerToNpu",
+    "lower-to-loop": ".stretches:LowerToLoop",
+    "lower-to-npu": ".stretches:LowerToNpu",
     "lower-to-c": ".lowering.to_c.program:LowerToC",
     "apply-rules": ".passes.optimize_graph:ApplyRules",
     "fold-quantize-constant": ".passes.optimize_graph:FoldQuantizeConstant",

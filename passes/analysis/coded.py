@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,7 @@ _FOLLOWED = (
 )
 
 
-@dataclass(frozen=True)
-class Coded:
+class Coded(NamedTuple):
     """The operands and attributes of the one `graph.decode` that gives a weight."""
 
     data: Array
@@ -51,12 +50,12 @@ class Coded:
         return codes_per_byte(self.format) > 1
 
     def with_arrays(self, arrays: Sequence[Array]) -> Coded:
-        return replace(self, **dict(zip(("data", "scales", "zeros"), arrays, strict=False)))
+        return self._replace(**dict(zip(("data", "scales", "zeros"), arrays, strict=False)))
 
     def transposed(self, perm: Sequence[int]) -> Coded:
         moved = self.with_arrays([array.transpose(perm) for array in self.arrays])
         blocks = self.blocks and tuple(self.blocks[axis] for axis in perm)
-        return replace(moved, axis=perm.index(self.axis), blocks=blocks)
+        return moved._replace(axis=perm.index(self.axis), blocks=blocks)
 
     def is_separable(self, axis: int) -> bool:
         """Whether each index of an axis has bytes and scales of its own."""
@@ -91,7 +90,7 @@ def coded(value: Value, depth: int = _DEEPEST) -> Coded | None:
         grid, rank = Grid.of(op.x.type), value.type.rank
         scales, zeros = _at_rank(grid.scale, rank), _at_rank(grid.zero, rank)
         stored = op.x.type.dtype if inner.format == "plain" else np.int8
-        return replace(inner, scales=scales, zeros=zeros.astype(stored) if zeros.any() else None)
+        return inner._replace(scales=scales, zeros=zeros.astype(stored) if zeros.any() else None)
     if isinstance(op, g.Decode):
         return _decoding(op, inner) if inner.scales is None else None
     return None if isinstance(op, g.Dequantize) else _spelt_out(op, inner)
@@ -120,9 +119,9 @@ def _spelt_out(op: Op, inner: Coded) -> Coded | None:
     if inner.data.dtype == np.float32:
         return None
     if isinstance(op, g.Sub):
-        return replace(inner, scales=one, zeros=parameter) if inner.scales is None else None
+        return inner._replace(scales=one, zeros=parameter) if inner.scales is None else None
     is_unscaled = inner.scales is None or np.array_equal(inner.scales, one)
-    return replace(inner, scales=parameter) if is_unscaled else None
+    return inner._replace(scales=parameter) if is_unscaled else None
 
 
 def _sliced(inner: Coded, op: g.Slice) -> Coded | None:
@@ -160,7 +159,7 @@ def _merged(inner: Coded, old: Sequence[int], new: Sequence[int]) -> Coded | Non
         x.reshape([math.prod(x.shape[a] for a in group) for group in groups]) for x in inner.arrays
     ]
     axis = next(k for k, group in enumerate(groups) if inner.axis in group)
-    return replace(inner.with_arrays(arrays), axis=axis, blocks=tuple(blocks) * (max(blocks) > 1))
+    return inner.with_arrays(arrays)._replace(axis=axis, blocks=tuple(blocks) * (max(blocks) > 1))
 
 
 def _joint_block(inner: Coded, old: Sequence[int], group: range) -> int | None:
@@ -180,7 +179,7 @@ def _decoding(op: g.Decode, inner: Coded) -> Coded | None:
     if op.format != "plain":
         if inner.format != "plain":
             return None
-        inner = replace(inner, format=op.format, axis=op.axis, spare=op.spare)
+        inner = inner._replace(format=op.format, axis=op.axis, spare=op.spare)
     holder = op.x.type.dtype if op.format == "plain" else holder_of(op.format)
     dtype, given = op.result.type.dtype, list(op.inputs[1:])
     is_exact = np.can_cast(holder, dtype) or (op.format.startswith("uint") and dtype == np.int8)
@@ -197,7 +196,7 @@ def _decoding(op: g.Decode, inner: Coded) -> Coded | None:
             zeros = own.data
         elif zeros.dtype == inner.data.dtype:  # they would be taken for codes
             zeros = zeros.astype(np.float32)
-    return replace(inner, scales=scales, zeros=zeros, blocks=op.blocks)
+    return inner._replace(scales=scales, zeros=zeros, blocks=op.blocks)
 
 
 def elements(value: Value, depth: int = _DEEPEST) -> Array | None:
