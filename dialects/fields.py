@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numbers
 from abc import ABCMeta
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
 from xdsl import irdl
-from xdsl.ir import Attribute, IRNode, Operation, OpTraits, SSAValue
+from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr
+from xdsl.ir import Attribute, Block, IRNode, Operation, OpTraits, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -140,8 +141,18 @@ def list_of(convert: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     return check
 
 
-integers: Callable[[Any], tuple[int, ...]] = list_of(integer)
-dims: Callable[[Any], Dims] = list_of(dim)
+def _list_of_sizes(convert: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
+    in_turn = list_of(convert)
+
+    def check(values: Any) -> tuple[Any, ...]:
+        is_plain = type(values) in (tuple, list) and {int}.issuperset(map(type, values))
+        return tuple(values) if is_plain else in_turn(values)
+
+    return check
+
+
+integers: Callable[[Any], tuple[int, ...]] = _list_of_sizes(integer)
+dims: Callable[[Any], Dims] = _list_of_sizes(dim)
 
 
 def one_of(*choices: str) -> Callable[[Any], str]:
@@ -170,8 +181,12 @@ _READ_BY_IRDL = frozenset(
 
 def _inherited(cls: type, table: str) -> dict[str, Any]:
     """What the bases have entered in a table, but for the names that `cls` redefines."""
-    tables = (getattr(base, table, {}) for base in reversed(cls.__bases__))
-    return {k: v for entries in tables for k, v in entries.items() if k not in vars(cls)}
+    entries: dict[str, Any] = {}
+    for base in reversed(cls.__bases__):
+        entries |= getattr(base, table, {})
+    for key in entries.keys() & vars(cls):
+        del entries[key]
+    return entries
 
 
 class _PlainChecks(ABCMeta):
@@ -197,16 +212,21 @@ class FieldOp(irdl.IRDLOperation, metaclass=_PlainChecks):
 
     def __init_subclass__(cls) -> None:
         own = dict(vars(cls))
-        fields = {k: v for k, v in own.items() if isinstance(v, attribute)}
-        stored = set(map(_stored_name, fields))
-        defined = {k: v for k, v in own.items() if isinstance(v, _DEFINITIONS) and k not in stored}
-        own["fields"] = _inherited(cls, "fields") | fields
-        own["definitions"] = _inherited(cls, "definitions") | defined
+        fields, definitions = _inherited(cls, "fields"), _inherited(cls, "definitions")
+        settings: dict[str, Any] = {"fields": fields, "definitions": definitions}
         for key, value in own.items():
-            is_setting = not (key in _READ_BY_IRDL or key.startswith("__") or key.isupper())
-            if is_setting and not (hasattr(value, "__get__") or isinstance(value, _DEFINITIONS)):
-                setattr(cls, key, by_class(lambda _, value=value: value))
-                own.get("__annotations__", {}).pop(key, None)  # nor a lower-case `ClassVar`
+            if key in _READ_BY_IRDL or key.startswith("__"):
+                continue
+            if isinstance(value, attribute):
+                fields[key] = value
+            elif isinstance(value, _DEFINITIONS):
+                if not isinstance(getattr(value, "param", None), _Converts):
+                    definitions[key] = value
+            elif not (hasattr(value, "__get__") or key.isupper()):
+                settings[key] = value
+        for key, value in settings.items():
+            setattr(cls, key, staticmethod(value))  # which reads as the value, and IRDL allows
+            own.get("__annotations__", {}).pop(key, None)  # as it does no lower-case `ClassVar`
         parts = [own.get("traits"), *(getattr(base, "traits", None) for base in cls.__bases__)]
         cls.traits = OpTraits(lambda: tuple(t for part in parts if part for t in part.gen_traits()))
 
@@ -228,11 +248,41 @@ class FieldOp(irdl.IRDLOperation, metaclass=_PlainChecks):
             setattr(cls, key, vars(defined)[key])
         return defined.get_irdl_definition()
 
+    @classmethod
+    def create(
+        cls,
+        *,
+        operands: Sequence[SSAValue] = (),
+        result_types: Sequence[Attribute] = (),
+        properties: Mapping[str, Attribute] = {},
+        attributes: Mapping[str, Attribute] = {},
+        location: LocationAttr | None = UNKNOWN_LOC,  # xDSL would import it for each op
+        successors: Sequence[Block] = (),
+        regions: Sequence[Region] = (),
+    ) -> Self:
+        op = cls.__new__(cls)
+        Operation.__init__(
+            op,
+            operands=operands,
+            result_types=result_types,
+            properties=properties,
+            attributes=attributes,
+            location=location,
+            successors=successors,
+            regions=regions,
+        )
+        return op
+
     def __post_init__(self) -> None:
-        if self.definitions:  # only they have accessors to install, or defaults to fill in
+        if self.definitions and self._has_defaults:
             super().__post_init__()
-        else:
-            Operation.__post_init__(self)
+
+    @by_class
+    def _has_defaults(cls: type[FieldOp]) -> bool:  # pyright: ignore[reportGeneralTypeIssues]
+        """Whether IRDL has properties to fill in. Asking it also installs the accessors."""
+        definition = cls.get_irdl_definition()
+        entries = *definition.properties.values(), *definition.attributes.values()
+        return any(entry.default_value is not None for entry in entries)
 
     @by_class
     def raw_properties(cls: type[FieldOp]) -> frozenset[str]:  # pyright: ignore[reportGeneralTypeIssues]
@@ -244,16 +294,15 @@ class FieldOp(irdl.IRDLOperation, metaclass=_PlainChecks):
     def convert(cls, values: dict[str, Any]) -> dict[str, Attribute]:
         """Check attribute values, and make properties of those that differ from their default."""
         properties: dict[str, Attribute] = {}
-        fields = cls.fields
+        fields, unread = cls.fields, len(values)
         for key, field in fields.items():
             if key in values:
-                value = field.checked(values[key])
-                # Equal values may still differ, as 0.0 and -0.0 do.
-                if value != field.default or repr(value) != repr(field.default):
+                value, default, unread = field.checked(values[key]), field.default, unread - 1
+                if value is not default and (default is REQUIRED or _differs(value, default)):
                     properties[key] = as_attribute(value)
             elif field.default is REQUIRED:
                 raise Invalid(f"attribute '{key}' is missing")
-        for key in values.keys() - fields.keys():
+        for key in values.keys() - fields.keys() if unread else ():
             if key not in cls.raw_properties:
                 raise Invalid(str(unknown("attribute", key, [*fields, *cls.raw_properties])))
             properties[key] = values[key]
@@ -299,6 +348,11 @@ class FieldOp(irdl.IRDLOperation, metaclass=_PlainChecks):
     @classmethod
     def parse_attrs(cls, parser: Parser) -> dict[str, Any]:
         return parse_entries(parser, parser.Delimiter.BRACES, cls.raw_properties)
+
+
+def _differs(value: object, other: object) -> bool:
+    """Equal values may still differ, as 0.0 and -0.0 do."""
+    return value != other or repr(value) != repr(other)
 
 
 def _definition_of(cls: type, field: str) -> object:

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from ...errors import NpucError
 from .constants import Constant, array_of, compact
 from .elementwise import Cast
 from .op import Op
 from .types import Array, Encoded, Tensor, Value
+
+_VALUES = OpResult, BlockArgument, SSAValue
+"""The usual classes go first, as a check against an abstract one is slow."""
 
 
 class Builder:
@@ -32,7 +35,7 @@ class Builder:
         self.location = before.location if before else None
 
     def __call__(self, kind: type[Op], *operands: Any, element: Any = None, **attrs: Any) -> Value:
-        return self.many(kind, *operands, element=element, **attrs)[0]
+        return next(iter(self.many(kind, *operands, element=element, **attrs)))
 
     def many(
         self, kind: type[Op], *operands: Any, element: Any = None, **attrs: Any
@@ -42,7 +45,7 @@ class Builder:
 
     def like(self, op: Op, *operands: Any, element: Any = None, **changes: Any) -> Value:
         """Build `op` again, under its layer's name, on other operands or with other attributes."""
-        return self.many_like(op, *operands, element=element, **changes)[0]
+        return next(iter(self.many_like(op, *operands, element=element, **changes)))
 
     def many_like(
         self, op: Op, *operands: Any, element: Any = None, **changes: Any
@@ -52,9 +55,13 @@ class Builder:
             pairs = zip(values, op.inputs, strict=False)
             kept = all(new.type.element_type == old.type.element_type for new, old in pairs)
             element = op.element if kept or op.sets_element else None
+        if changes:
+            new = op.make(values, op.attrs | changes, element=element)
+        else:
+            new = op.remade(values, element)
         outer, self.location = self.location, op.location
         try:
-            return self.add(type(op).make(values, op.attrs | changes, element=element))
+            return self.add(new)
         finally:
             self.location = outer
 
@@ -65,7 +72,7 @@ class Builder:
     def constant(self, array: Any, element: Any = None) -> Value:
         if element is not None:
             array = np.asarray(array, element.storage if isinstance(element, Encoded) else element)
-        return self.insert(Constant.make((), {"value": array}, element=element))[0]
+        return next(iter(self.insert(Constant.of(array, element))))
 
     def add(self, op: Op) -> Sequence[Value]:
         """Take a new op. A subclass may give other values in its place."""
@@ -81,13 +88,13 @@ class Builder:
         return op.outputs
 
     def _values(self, operands: Sequence[Any]) -> Sequence[Value]:
-        values: list[Value] = [operand for operand in operands if isinstance(operand, SSAValue)]
+        values: list[Value] = [operand for operand in operands if isinstance(operand, _VALUES)]
         if len(values) == len(operands):
             return values
         return [self._value(operand, values) for operand in operands]
 
     def _value(self, operand: Any, tensors: Sequence[Value]) -> Value:
-        if isinstance(operand, SSAValue):
+        if isinstance(operand, _VALUES):
             return operand
         is_array = isinstance(operand, np.ndarray | np.generic)
         return self.constant(operand, None if is_array else tensors[-1].type.dtype)
@@ -121,13 +128,11 @@ class Decomposer(Builder):
         arrays = [array for value in inputs if (array := array_of(value)) is not None]
         if len(arrays) == len(inputs) and (self.runs or (op.is_pure and not op.decodes)):
             return list(map(self.constant, evaluate_primitive(op, arrays)))
-        if not fresh:
-            op = type(op).make(inputs, op.attrs, element=op.element)
-        return self.insert(op)
+        return self.insert(op if fresh else op.remade(inputs, op.element))
 
 
 def as_values(values: Value | Sequence[Value]) -> Sequence[Value]:
-    return [values] if isinstance(values, SSAValue) else values
+    return [values] if isinstance(values, _VALUES) else values
 
 
 def evaluate_primitive(op: Op, arrays: Sequence[Array]) -> list[Array]:

@@ -66,7 +66,7 @@ class Squash(NamedTuple):
         return FORMULAS[self.name].build(b, x, *self.parameters)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Cell:
     """One direction of a recurrent layer. Its first state is also its output."""
 
@@ -119,7 +119,7 @@ class RnnCell(Cell):
         return [self.gate(b, 0, b(Add, projected, _linear(b, state[0], self.r, self.r_bias)))]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class GruCell(Cell):
     """The gates are update, reset and candidate."""
 
@@ -141,7 +141,7 @@ class GruCell(Cell):
         return [b(Add, b(Mul, b(Sub, 1.0, update), candidate), b(Mul, update, h))]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class LstmCell(Cell):
     """The gates are input, output, forget and candidate. The first three may have peepholes."""
 

@@ -34,6 +34,8 @@ from .types import Array, Tensor, canonical, product, tensor
 
 INLINE_ELEMENTS = 64
 """Larger constants print as a key into the weights file, or else in hexadecimal."""
+_SAMPLED = 16
+"""A hash looks at no more elements."""
 
 
 def compact(array: Array) -> Array:
@@ -78,7 +80,7 @@ class Payload(Data[Any]):
 
     def __init__(self, array: Any) -> None:
         view = np.asarray(array).view()
-        view.flags.writeable = False
+        view.setflags(write=False)
         object.__setattr__(self, "data", view)
 
     @property
@@ -100,8 +102,8 @@ class Payload(Data[Any]):
 
     def print_array(self, printer: Printer) -> None:
         array = self.data
-        if compact(array).size == 1:
-            printer.print_string(_numbers_text(compact(array).reshape(())))
+        if (small := compact(array)).size == 1:
+            printer.print_string(_numbers_text(small.reshape(())))
         elif array.size <= INLINE_ELEMENTS:
             printer.print_string(_numbers_text(array))
         else:
@@ -110,10 +112,9 @@ class Payload(Data[Any]):
 
     @cached_property
     def sample(self) -> tuple[Any, ...]:
-        array = self.array
-        if array.size > 16:
-            array = array.flat[np.arange(16) * (array.size // 16)]
-        return self.array.dtype, self.array.shape, array.tobytes()
+        array = self.data
+        some = array if array.size <= _SAMPLED else array.flat[:: -(-array.size // _SAMPLED)]
+        return array.dtype, array.shape, some.tobytes()
 
     def __hash__(self) -> int:
         return hash(self.sample)
@@ -121,7 +122,7 @@ class Payload(Data[Any]):
     def __eq__(self, other: object) -> bool:
         if type(other) is not Payload or self.sample != other.sample:
             return False
-        if self is other or self.array.size <= 16:
+        if self is other or self.array.size <= _SAMPLED:
             return True
         bits = f"u{self.array.itemsize}"
         return bool((compact(self.array).view(bits) == compact(other.array).view(bits)).all())
@@ -144,6 +145,12 @@ class Constant(LaidOut, Op, HasFolderInterface):
     """In a scheduled loop: whether it is loaded into SRAM once, before the first turn."""
     traits = traits_def(ConstantLike())
 
+    @classmethod
+    def of(cls, array: Any, element: Any = None) -> Self:
+        """Make a detached constant. `element` may be a quantised type that the array stores."""
+        data = payload(array)
+        return cls.create(properties={"value": data}, result_types=[_type_of(data.data, element)])
+
     def fold(self) -> tuple[Payload]:
         return (self.value,)
 
@@ -156,11 +163,7 @@ class Constant(LaidOut, Op, HasFolderInterface):
         return compact(self.array).size == 1
 
     def infer(self) -> Tensor:
-        array, element = self.array, self.element
-        result = tensor(array.dtype if element is None else element, array.shape)
-        if result.dtype != array.dtype:
-            raise Invalid(f"holds {array.dtype}, not {result.dtype}")
-        return result
+        return _type_of(self.array, self.element)
 
     def evaluate(self) -> Array:
         return self.array
@@ -182,6 +185,13 @@ class Constant(LaidOut, Op, HasFolderInterface):
         op = cls.make((), attrs, predicate=predicate, types=types)
         op.attributes = discardable
         return op
+
+
+def _type_of(array: Array, element: Any) -> Tensor:
+    result = tensor(array.dtype if element is None else element, array.shape)
+    if result.dtype != array.dtype:
+        raise Invalid(f"holds {array.dtype}, not {result.dtype}")
+    return result
 
 
 def _written_array(parser: AttrParser, written: object, declared: object) -> Array:
@@ -206,11 +216,10 @@ def _written_array(parser: AttrParser, written: object, declared: object) -> Arr
 
 def _numbers_text(array: Array) -> str:
     """`[[1, 2], [3, 4]]`, or a scalar alone."""
-    if array.ndim > 1:
-        return f"[{', '.join(map(_numbers_text, array))}]"
-    is_float = array.dtype.kind == "f"
-    text = ", ".join(map(float_text, array.flat) if is_float else map(str, array.ravel().tolist()))
-    return f"[{text.lower()}]" if array.ndim else text.lower()
+    if array.dtype.kind != "f":
+        return str(array.tolist()).lower()
+    texts = np.array([*map(float_text, array.flat)], object).reshape(array.shape)
+    return str(texts.tolist()).replace("'", "")
 
 
 def _from_text(data: Any, declared: Tensor) -> Array:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .types import Array, DType
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 ONE = 2**31 - 1
 """The nearest that 31 fraction bits come to 1."""

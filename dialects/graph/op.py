@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 from xdsl import irdl
 from xdsl.dialects.builtin import TensorType, UnitAttr
-from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValue, SSAValues
+from xdsl.ir import Attribute, Operation, OpOperands, OpResult, OpTraits, SSAValue, SSAValues
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Commutative, MemoryEffect, NoMemoryEffect, OpTrait, Pure
@@ -69,6 +69,17 @@ def _pure_unless_said(traits: OpTraits) -> OpTraits:
     return OpTraits(completed)
 
 
+class _Operands(OpOperands):
+    """xDSL's view of an op's operands. A write through it also reaches the op's `inputs`."""
+
+    def __setitem__(self, idx: int, operand: SSAValue) -> None:
+        super().__setitem__(idx, operand)
+        cast("Op", self._op).note_inputs(tuple(iter(self)))
+
+
+_set_operands: Callable[[Operation, Sequence[SSAValue]], None] = vars(Operation)["operands"].fset
+
+
 class Op(FieldOp):
     """`%y = graph.name %a, %b {key = value} if %predicate : type`
 
@@ -103,8 +114,12 @@ class Op(FieldOp):
     rounding = attribute(one_of("even", "single", "double"), default="even")
     """For quantised types: ONNX's float arithmetic, or one of TFLite's fixed-point roundings."""
 
+    if TYPE_CHECKING:
+        inputs: tuple[Value, ...]
+        """The operands, without the predicate. No member is read more, so it is kept ready."""
+
     def __init_subclass__(cls) -> None:
-        if any(isinstance(member, OperandDefinition) for member in vars(cls).values()):
+        if OperandDefinition in map(type, vars(cls).values()):
             cls.arity = vars(cls).get("arity", (0, MANY))  # IRDL counts them
         super().__init_subclass__()
         if "name" in vars(cls):
@@ -195,6 +210,14 @@ class Op(FieldOp):
             op.predicate = predicate
         return op
 
+    def remade(self, inputs: Sequence[SSAValue[Any]], element: Any = None) -> Self:
+        """Make a detached op of this kind and with these attributes, on other operands."""
+        properties = self.properties.copy()
+        properties.pop(_PREDICATED, None)
+        op = self.create(operands=inputs, properties=properties)
+        op.infer_results(element, None)
+        return op
+
     def infer_results(self, element: Any, declared: Sequence[Attribute] | None) -> None:
         """Give a new op its results. One that is refused leaves no use behind."""
         try:
@@ -218,7 +241,7 @@ class Op(FieldOp):
             wanted = least if least == most else f"{least} or more" if most == MANY else None
             raise Invalid(f"takes {wanted or f'{least} to {most}'} operands, not {len(inputs)}")
         types = [value.type for value in inputs]
-        for known in (*types, *(declared or ())):
+        for known in (*types, *declared) if declared else types:
             if not isinstance(known, Tensor):  # pyright: ignore[reportUnnecessaryIsInstance]
                 raise Invalid(f"works on ranked tensors, not {known}")
         for known in types:
@@ -246,16 +269,28 @@ class Op(FieldOp):
                 raise Invalid(f"operands must have one element type, not {listed}")
         return first.element
 
+    def __post_init__(self) -> None:
+        if _PREDICATED in self.properties:  # xDSL sets the properties after the operands
+            self.inputs = self.inputs[:-1]
+        super().__post_init__()
+
     @property
-    def inputs(self) -> tuple[Value, ...]:
-        """The operands, without the predicate."""
-        operands: tuple[Any, ...] = tuple(iter(self.operands))
-        return operands[:-1] if _PREDICATED in self.properties else operands
+    def operands(self) -> OpOperands:
+        return _Operands(self)
+
+    @operands.setter
+    def operands(self, new: Sequence[SSAValue]) -> None:
+        _set_operands(self, new := tuple(new))
+        self.note_inputs(new)
+
+    def note_inputs(self, operands: tuple[Any, ...]) -> None:
+        is_predicated = _PREDICATED in getattr(self, "properties", ())
+        self.inputs = operands[:-1] if is_predicated else operands
 
     @property
     def x(self) -> Value:
         """The first operand."""
-        return next(iter(self.operands))  # pyright: ignore[reportReturnType]
+        return self.inputs[0]
 
     @property
     def result(self) -> Value:
@@ -277,15 +312,16 @@ class Op(FieldOp):
 
     @predicate.setter
     def predicate(self, value: SSAValue[Any] | None) -> None:
-        inputs = self.inputs
-        self.properties.pop(_PREDICATED, None)
-        self.operands = inputs if value is None else (*inputs, value)
-        if value is not None:
+        if value is None:
+            self.properties.pop(_PREDICATED, None)
+            self.operands = self.inputs
+        else:
             self.properties[_PREDICATED] = UnitAttr()
+            self.operands = (*self.inputs, value)
 
     @property
     def is_quantized(self) -> bool:
-        for value in (*self.inputs, *self.results):  # `any` is twice as slow
+        for value in self.inputs + self.results:  # noqa: SIM110, as `any` is twice as slow
             if getattr(value.type, "is_encoded", False):
                 return True
         return False

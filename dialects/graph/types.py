@@ -73,7 +73,8 @@ class Quantized(Data[Quantization], Encoded):
         storage, scales, zero_points, axis = self.data
         require(storage.kind in "iu", "a quantised type is stored in integers")
         require(axis is not None or len(scales) == 1, "several scales need an axis")
-        require(all(0 < scale < math.inf for scale in scales), "scales must be positive and finite")
+        are_sound = min(scales, default=1) > 0 and math.isfinite(sum(scales))
+        require(are_sound, "scales must be positive and finite")
         limits = np.iinfo(storage)
         if min(zero_points, default=0) < limits.min or max(zero_points, default=0) > limits.max:
             raise Invalid(f"a zero point does not fit {storage}")
@@ -115,7 +116,7 @@ def element_from_attribute(attribute: Attribute) -> Element:
 
 def as_element(value: Any) -> Element:
     """Accept an element type, or anything that NumPy takes for a dtype."""
-    if isinstance(value, Encoded):
+    if not isinstance(value, np.dtype) and isinstance(value, Encoded):  # the second is slow
         return value
     dtype = np.dtype(value)
     if dtype not in PLAIN:
@@ -269,7 +270,8 @@ else:
 
 
 def tensor(element: Any, dims: Iterable[Dim], alignment: Sequence[int] = ()) -> Tensor:
-    dims = tuple([dim if isinstance(dim, Expr) else int(dim) for dim in dims])
+    if not {int, Expr}.issuperset(map(type, dims := tuple(dims))):
+        dims = tuple(dim if isinstance(dim, Expr) else int(dim) for dim in dims)
     return _interned(as_element(element), dims, tuple(alignment))
 
 
@@ -316,10 +318,7 @@ Value = SSAValue[Tensor]
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    total: Dim = 1
-    for dim in dims:
-        total = total * dim
-    return total
+    return math.prod(dims)  # pyright: ignore[reportCallIssue, reportArgumentType]
 
 
 def may_equal(a: Dim, b: Dim) -> bool:

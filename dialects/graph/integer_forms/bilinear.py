@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..builder import Builder
 from ..elementwise import Add, Cast, Div, Mul
@@ -17,6 +17,9 @@ from ..op import Op
 from ..resize import Resize
 from ..types import Array, DType, Value
 from .grids import shift_right
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 Corner = tuple[Value, Array, Array]
 """One neighbour of each new point, and its weights down and across."""

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from ..builder import Builder
 from ..elementwise import Add, Cast, Clamp, Div, Mod, Mul, Round, Sub
@@ -14,6 +13,9 @@ from ..fixed_point import narrow_multiplier, round_away, wide_multiplier
 from ..integer_ops import Discretize, Lookup, Requantize, limits
 from ..op import Op
 from ..types import Array, DType, Tensor, Value
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
 
 
 class Grid(NamedTuple):
