@@ -11,8 +11,8 @@ from ..dialects import graph as g
 from ..dialects.graph.traits import CANONICALIZATIONS
 from ..dialects.levels import LEVEL
 from .optimize_graph import in_order
-from .rule import RULES
-from .rule_set import RuleIndex, signature
+from .rule import RULES, signature
+from .rule_set import RuleIndex
 
 _FAMILIES = ("cleanup", "folding", "conversions", "algebra", "clamps", "transposes", "shapes")
 

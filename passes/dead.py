@@ -21,6 +21,12 @@ def is_dead(op: Operation) -> bool:
     return (isinstance(op, g.Op) and op.is_pure) or would_be_trivially_dead(op)
 
 
+def _erase_unread(op: Operation) -> None:
+    """`erase` takes twice as long, to make a stand-in for each result, which nothing would read."""
+    op.detach()
+    op.drop_all_references()
+
+
 def erase_dead(suspects: Iterable[Operation | Block], rewriter: PatternRewriter) -> list[Operation]:
     """Erase those of these ops that are dead, and then what only they read. List them all."""
     waiting, erased = list(suspects), list[Operation]()
@@ -28,13 +34,15 @@ def erase_dead(suspects: Iterable[Operation | Block], rewriter: PatternRewriter)
         op = waiting.pop()
         if op.parent is not None and not isinstance(op, Block) and is_dead(op):
             operands = tuple(iter(op.operands))
-            rewriter.erase(op)
+            rewriter.handle_operation_removal(op)
+            _erase_unread(op)
             erased.append(op)
             for value in operands:
                 waiting.append(value.owner)
                 # A value that has become private may now match a rule on its reader.
                 if (reader := value.get_user_of_unique_use()) is not None:
                     rewriter.notify_op_modified(reader)
+    rewriter.has_done_action |= bool(erased)
     return erased
 
 
@@ -49,5 +57,5 @@ def free_weights(op: Operation) -> None:
 def remove_dead(block: Block) -> None:
     for op in reversed(block.ops):
         if is_dead(op):
-            block.erase_op(op)
+            _erase_unread(op)
             free_weights(op)

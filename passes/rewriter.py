@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -103,14 +103,17 @@ class Rewriter(Builder):
         in_place = first.parent is not None and second.parent is not None
         return in_place and self.positions[first] < self.positions[second]
 
-    def earlier(self, key: Hashable, op: OpT) -> OpT | None:
-        """Find an op before `op` that gave the same key in this walk."""
-        known = self._seen.setdefault(key, op)
-        if known is op:
-            return None
-        if self.comes_before(known, op):
-            return cast("OpT", known)  # a key is made of the op's class, or of its data
-        self._seen[key] = op
+    def twin(
+        self, op: OpT, keys: Iterable[Hashable], are_alike: Callable[[OpT, OpT], bool]
+    ) -> OpT | None:
+        """Find an earlier op of this walk that is like `op`. A key is read if the last clashed."""
+        for key in keys:
+            known = cast("OpT", self._seen.setdefault(key, op))  # a key tells the op's class
+            if known is op or not self.comes_before(known, op):
+                self._seen[key] = op
+                return None
+            if are_alike(known, op):
+                return known
         return None
 
     def array(self, value: SSAValue[Any]) -> Array | None:

@@ -14,6 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ..dialects import graph as g
 from ..dialects.fields import Invalid
 from ..dialects.graph import Op, Value
+from ..dialects.graph.builder import as_values
 from .options import Exactness, Options
 from .rewriter import COPY_BYTES, Rewriter, stored_bytes  # noqa: F401
 
@@ -24,9 +25,18 @@ Outcome = Value | Sequence[Value] | str | None
 Apply = Callable[[Any, Rewriter], Outcome]
 Filter = Callable[[Any], bool]
 Kinds = type[Operation] | tuple[type[Operation], ...]
+Signature = tuple[type, ...]
+"""The class of an op, and then that of whatever makes each of its inputs."""
 
 
-@dataclass(frozen=True, eq=False)
+def signature(op: Operation) -> Signature:
+    kinds: list[type] = [type(op)]
+    for value in op.inputs if isinstance(op, Op) else op.operands:
+        kinds.append(type(value.owner))  # a comprehension takes half as long again
+    return tuple(kinds)
+
+
+@dataclass(eq=False, repr=False)
 class Rule(RewritePattern):
     """Several may share an id, as forms of one rule."""
 
@@ -52,7 +62,7 @@ class Rule(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         """Apply it on its own, with the default options. `RuleSet` applies many at less cost."""
         takes_types = self.quantized or not (isinstance(op, Op) and op.is_quantized)
-        fits = self.takes(type(op)) and self.follows(type(x.owner) for x in op.operands)
+        fits = self.takes(type(op)) and self.follows(signature(op)[1:])
         if fits and takes_types and op.parent is not None:
             b = Rewriter(op.parent, Options())
             b.start(op, rewriter)
@@ -71,7 +81,7 @@ class Rule(RewritePattern):
                 b.discard()
                 b.start(op, b.rewriter)
             return outcome
-        results = [outcome] if isinstance(outcome, SSAValue) else outcome
+        results = as_values(outcome)
         pairs: list[tuple[Any, Value]] = [*zip(op.results, results, strict=True), *b.replaced]
         for old, new in pairs:
             if isinstance(old.type, g.Tensor) and not old.type.admits(new.type):

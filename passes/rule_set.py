@@ -13,21 +13,13 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ..dialects import graph as g
 from .options import Options
 from .rewriter import Rewriter
-from .rule import Rule
+from .rule import Rule, Signature, signature
 from .walking import rewrite_ops
 
 REWRITES_PER_OP = 200
 """More rewrites than this for each op means that some rules undo each other."""
 WIDE = 32
 """An op with more operands is tried once in a walk, and not again for each that changes."""
-
-
-Signature = tuple[type, ...]
-"""The class of an op, and then that of whatever makes each of its operands."""
-
-
-def signature(op: Operation) -> Signature:
-    return type(op), *[type(value.owner) for value in op.operands]
 
 
 class RuleIndex(dict[Signature, list[Rule]]):

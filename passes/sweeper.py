@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
@@ -26,7 +25,7 @@ class Sweeper:
 
     def sweep(self, *patterns: RewritePattern, reverse: bool = False, every: bool = False) -> None:
         """Give each op, once, to the patterns until one rewrites it, or to `every` one."""
-        each = _InTurn(self, self.block, patterns, every)
+        each = _InTurn(self, patterns, every)
         rewrite_ops(self._ops, each, walk_reverse=reverse, apply_recursively=False)
         for op in list(self._waiting):
             self.settle(op, PatternRewriter(op))
@@ -59,15 +58,12 @@ class Sweeper:
             rewriter.notify_op_modified(op)
 
 
-@dataclass
 class _InTurn(RewritePattern):
-    sweeper: Sweeper
-    block: Block
-    patterns: Sequence[RewritePattern]
-    goes_on: bool
+    def __init__(self, sweeper: Sweeper, patterns: Sequence[RewritePattern], goes_on: bool) -> None:
+        self.sweeper, self.patterns, self.goes_on = sweeper, patterns, goes_on
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        if op.parent is self.block:
+        if op.parent is self.sweeper.block:
             self.sweeper.settle(op, rewriter)
             rewriter.has_done_action = False
             for pattern in self.patterns:

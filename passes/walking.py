@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from xdsl.ir import Operation, Region
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
@@ -13,9 +12,9 @@ class _Escape(BaseException):
     """Carries an error past the walker, which would print the whole module, weights and all."""
 
 
-@dataclass
 class _Escaping(RewritePattern):
-    pattern: RewritePattern
+    def __init__(self, pattern: RewritePattern) -> None:
+        self.pattern = pattern
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         try:

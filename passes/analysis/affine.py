@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
 from ...dialects import graph as g
-from ...dialects.fields import Invalid, integer, require
+from ...dialects.fields import Invalid, require
 from ...dialects.graph.types import DType
 from ...dialects.symbolic import Dim
 from ..rule import Rewriter
@@ -30,24 +31,30 @@ class Affine(NamedTuple):
 
     @property
     def scales(self) -> bool:
-        return bool((self.scale != 1).any())
+        return bool(np.count_nonzero(self.scale != 1))
 
     @property
     def shifts(self) -> bool:
-        return bool(self.shift.any())
+        return bool(np.count_nonzero(self.shift))
 
     def then(self, outer: Affine) -> Affine:
         return Affine(self.scale * outer.scale, self.shift * outer.scale + outer.shift)
 
     def varies_only_along(self, axes: Container[int]) -> bool:
-        return all(n == 1 or axis in axes for part in self for axis, n in enumerate(part.shape))
+        shapes = {self.scale.shape, self.shift.shape}
+        return all(n == 1 or axis in axes for shape in shapes for axis, n in enumerate(shape))
 
     def vectors(self, axis: int, size: Dim) -> Affine:
         """One scale and shift for each index of `axis`. A rule declines if that is too few."""
         if not self.varies_only_along([axis]):
             raise Invalid("the constant varies within a channel")
-        require(isinstance(size, int), "the number of channels is dynamic")
-        return Affine(*(np.broadcast_to(part.ravel(), integer(size)) for part in self))
+        if not isinstance(size, int):
+            raise Invalid("the number of channels is dynamic")
+        return Affine(_spread(self.scale, size), _spread(self.shift, size))
+
+
+def _spread(part: g.Array, size: int) -> g.Array:
+    return part.ravel() if part.size == size else np.full(size, part.ravel())
 
 
 def link_input(op: g.Op) -> g.Value | None:
@@ -107,7 +114,7 @@ def wide(b: Rewriter, value: g.Value, what: str = "a parameter") -> g.Array:
 def rounded(data: g.Array, dtype: DType) -> g.Array:
     """Round a new constant, once. A rule declines if it is not finite."""
     result = np.array(data, dtype)
-    if not np.isfinite(result).all():
+    if np.count_nonzero(np.isfinite(result)) < result.size:
         raise Invalid(f"the new constant is not finite in {dtype}")
     return result
 
@@ -115,8 +122,8 @@ def rounded(data: g.Array, dtype: DType) -> g.Array:
 def scaled(weights: g.Array, scale: g.Array) -> g.Array:
     """`weights * scale` in float64, rounded once, with no float64 copy of the weights."""
     dtype = weights.dtype
-    require(np.isfinite(scale).all(), "the scale is not finite")
-    peak = np.abs(scale).max(initial=0)
+    peak = float(np.abs(scale).max(initial=0))
+    require(math.isfinite(peak), "the scale is not finite")
     is_moderate = not peak or 1 / LARGEST_SCALE <= peak <= LARGEST_SCALE
     require(is_moderate, "so extreme a scale may decide what overflows or underflows")
     try:
@@ -136,7 +143,7 @@ def _underflows(weights: g.Array, scale: g.Array, result: g.Array) -> bool:
     Trained float32 layers have dead channels down there, which count for nothing beside the rest.
     """
     least, is_half = np.finfo(result.dtype).smallest_normal, result.dtype == np.float16
-    if not is_half and (np.abs(result.flat[:64]) >= least).any():
+    if not is_half and any(abs(number) >= least for number in result.flat[:64]):
         return False
     within = tuple(axis for axis, size in enumerate(scale.shape) if size == 1)
     peaks = np.abs(weights).max(within, keepdims=True, initial=0)

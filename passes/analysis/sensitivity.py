@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import islice
+from functools import cache
+from typing import cast
 
 from xdsl.ir import Operation, Use
 
@@ -16,32 +17,43 @@ REACH = 16
 _SELECTIONS = g.Gather, g.GatherElements, g.GatherND, g.MaxPool, g.ReduceMax, g.ReduceMin
 
 
+@cache
+def _takes_one_by_one(kind: type[Operation]) -> bool:
+    return issubclass(kind, g.Op) and (
+        kind.is_elementwise or kind.is_view or issubclass(kind, _SELECTIONS)
+    )
+
+
 def _reader(value: g.Value, is_wanted: Callable[[Use], bool]) -> Operation | None:
     """A wanted reader of `value`, perhaps behind ops that take its floats one by one."""
-    uses = list(islice(value.uses, REACH))
-    for use in uses:
-        op = use.operation
-        if is_wanted(use):
-            return op
-        for passed in g.passed_on(use):
-            uses += islice(passed.uses, REACH - len(uses))
-        if not isinstance(op, g.Op):
-            continue
-        if (op.is_elementwise or op.is_view or isinstance(op, _SELECTIONS)) and (
-            op.result.type.is_float
-        ):
-            uses += islice(op.result.uses, REACH - len(uses))
+    values, seen = [value], 0
+    for value in values:
+        for use in value.uses:
+            op = use.operation
+            if is_wanted(use):
+                return op
+            if (seen := seen + 1) == REACH:
+                return None
+            if not _takes_one_by_one(type(op)):
+                values += g.passed_on(use)
+            elif (result := cast("g.Op", op).result).type.is_float:
+                values.append(result)
     return None
+
+
+@cache
+def _may_jump(kind: type[Operation]) -> bool:
+    return issubclass(kind, (g.Cast, g.Opaque, g.Floor, g.Ceil, g.Round, g.Mod, g.Sign, Predicate))
 
 
 def _jumps(use: Use) -> bool:
     op = use.operation
-    if isinstance(op, g.Cast):
-        return not op.result.type.is_float
+    if not _may_jump(type(op)):
+        return False
     if isinstance(op, g.Opaque):  # a few floats may be the limits of a range, or scales of sizes
         known = op.operands[use.index].type
         return isinstance(known, g.Tensor) and known.rank < 2
-    return isinstance(op, (g.Floor, g.Ceil, g.Round, g.Mod, g.Sign, Predicate))
+    return not (isinstance(op, g.Cast) and op.result.type.is_float)
 
 
 def _divides(use: Use) -> bool:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...dialects import graph as g
 from ...dialects.graph.types import product
 from ...dialects.symbolic import Dim, Dims
+
+Step = tuple[Dims, tuple[int, ...]]
+"""A Transpose: the shape of its operand, and its permutation."""
 
 
 class Run(NamedTuple):
@@ -65,13 +69,21 @@ def _grouped(runs: Sequence[Run], dims: Dims) -> list[list[Run]] | None:
     return None if rest else groups
 
 
+def steps_of(chain: Iterable[g.Op]) -> tuple[Step, ...]:
+    """All that a chain of views does to the order of the elements."""
+    return tuple((op.x.type.dims, op.perm) for op in chain if isinstance(op, g.Transpose))
+
+
 def trace(source: Dims, chain: Iterable[g.Op]) -> list[Run] | None:
     """The order in which these views, applied in turn, read a source of this shape."""
+    return _traced(source, steps_of(chain))
+
+
+def _traced(source: Dims, transposes: Iterable[Step]) -> list[Run] | None:
     size = product(source)
     runs = None if size == 0 else [Run(size, 1)] * (size != 1)
-    for op in chain:
-        if isinstance(op, g.Transpose):
-            runs = transposed(runs, op.x.type.dims, op.perm)
+    for dims, perm in transposes:
+        runs = transposed(runs, dims, perm)
     return runs
 
 
@@ -105,8 +117,11 @@ def _owners(runs: Sequence[Run], order: Sequence[int], dims: Dims) -> list[int] 
     return owners
 
 
-def shortest(source: Dims, runs: Sequence[Run], result: Dims) -> Plan | None:
-    """The plan with the fewest steps that reads `source` in this order."""
+@lru_cache(maxsize=1024)  # each layer of a model asks the same
+def shortest(source: Dims, transposes: tuple[Step, ...], result: Dims) -> Plan | None:
+    """The plan with the fewest steps that reads `source` as these Transposes do."""
+    if (runs := _traced(source, transposes)) is None:
+        return None
     if len(runs) < 2:
         return Plan(source, tuple(range(len(source))))
     if (order := _source_order(runs)) is None:

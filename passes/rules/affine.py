@@ -51,7 +51,7 @@ def _scaled_weights(
     b: Rewriter, value: g.Value, scale: g.Array, split: Dims | None = None
 ) -> g.Value:
     """Scale the weights, seen in the shape `split` if there is one."""
-    if (scale == 1).all():
+    if not np.count_nonzero(scale != 1):
         return value
     weights = constant(b, value, "the weight tensor")
     if reason := b.why_too_big(weights.nbytes, value, cap=np.inf):

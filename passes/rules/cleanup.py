@@ -24,42 +24,54 @@ def _identity(op: g.Op) -> Hashable:
     return type(op), *operands, *op.attrs.items(), op.result.type.dtype
 
 
+def _op_keys(op: g.Op) -> Iterator[Hashable]:
+    """Ever more telling keys. Most ops share not even the first with another."""
+    yield type(op), frozenset(map(id, op.inputs))
+    yield (identity := _identity(op))
+    yield identity, op.result.type.element, op.result_types
+
+
+def _are_twins(op: g.Op, other: g.Op) -> bool:
+    if op.result_types != other.result_types or op.attributes != other.attributes:
+        return False
+    # `==` takes 0.0 for -0.0.
+    return _identity(op) == _identity(other) and repr(op.attrs) == repr(other.attrs)
+
+
 @rule("cse", g.Op, quantized=True, only=is_not_constant)
 def cse(op: g.Op, b: Rewriter) -> Outcome:
     """Of two ops with equal operands, attributes, types and predicates, the earlier serves both."""
     if op.regions or not op.is_pure:
         return None
-    key = _identity(op)
-    twin = b.earlier(key, op)
-    if twin is not None and twin.result_types != op.result_types:
-        twin = b.earlier((key, op.result.type.element, op.result_types), op)
-    # `==` takes 0.0 for -0.0, and a rule may have changed the twin since it was seen.
-    if twin is None or twin.attributes != op.attributes:
-        return None
-    if _identity(twin) != key or repr(twin.attrs) != repr(op.attrs):
-        return None
-    return twin.outputs
+    twin = b.twin(op, _op_keys(op), _are_twins)
+    return twin and twin.outputs
 
 
-def _fingerprints(op: g.Constant) -> Iterator[Hashable]:
+def _kind_of_data(op: g.Constant) -> Hashable:
+    known = op.result.type
+    return known.element, known.alignment, op.predicate
+
+
+def _data_keys(op: g.Constant) -> Iterator[Hashable]:
     """Ever more telling keys. Weights are mapped from their file, so each reads more of it."""
-    yield op.array.flat[:16].tobytes()
-    yield hash(op.value)
-    yield zlib.crc32(np.ascontiguousarray(g.compact(op.array)).data)
+    array = op.array
+    yield (key := (array.shape, array.flat[:16].tobytes()))
+    yield (key := (key, _kind_of_data(op)))
+    yield (key := (key, hash(op.value)))
+    yield key, zlib.crc32(np.ascontiguousarray(g.compact(array)).data)
+
+
+def _hold_the_same(op: g.Constant, other: g.Constant) -> bool:
+    return _kind_of_data(op) == _kind_of_data(other) and op.value == other.value
 
 
 @rule("dedup-constants", g.Constant, quantized=True)
 def dedup_constants(op: g.Constant, b: Rewriter) -> Outcome:
     """Constants with the same type and bits become one."""
-    if b.stored(result := op.result) is None:
+    if b.options.frozen and not op.is_splat:
         return None
-    known = result.type
-    key: Hashable = known.dims, known.element, known.alignment, op.predicate
-    for fingerprint in _fingerprints(op):
-        twin = b.earlier(key := (key, fingerprint), op)
-        if twin is None or twin.value == op.value:
-            return twin and twin.result
-    return None
+    twin = b.twin(op, _data_keys(op), _hold_the_same)
+    return twin and twin.result
 
 
 def _has_one_tap(op: g.Pool) -> bool:

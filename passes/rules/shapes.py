@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...dialects import graph as g
 from ...dialects.graph import Op, Value
-from ..analysis.strides import broadcast_in, shortest, trace
+from ..analysis.strides import broadcast_in, shortest, steps_of
 from ..matching import is_free_weight, private
 from ..rule import Outcome, Rewriter, rule
 
@@ -34,10 +34,10 @@ def shorten_views(op: Op, b: Rewriter) -> Outcome:
     highest = max(HIGHEST_RANK, *(view.result.type.rank for view in chain))
     while len(chain) > 1:
         x = chain[0].x
-        runs = trace(x.type.dims, chain)
-        plan = None if runs is None else shortest(x.type.dims, runs, result)
+        steps = steps_of(chain)
+        plan = shortest(x.type.dims, steps, result)
         # Of two chains as long as each other, that which moves the data once is the better.
-        longest = len(chain) - (sum(isinstance(view, g.Transpose) for view in chain) < 2)
+        longest = len(chain) - (len(steps) < 2)
         if plan and plan.length(x.type.dims, result) <= longest and len(plan.dims) <= highest:
             return g.reshape(b, g.transpose(b, g.reshape(b, x, plan.dims), plan.perm), result)
         del chain[0]
