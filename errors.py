@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: object) -> str:
     """Text from a user's file, with whatever a terminal would obey written as an escape."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], text)
 
 
 class NpucError(Exception):

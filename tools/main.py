@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 
 from .process import ArgumentParser, add_model_flags, comma_separated, run_process
@@ -112,11 +112,12 @@ class ShowVersion(argparse.Action):
         parser.exit()
 
 
-def argument_parser() -> ArgumentParser:
+def argument_parser(names: Iterable[str] = COMMANDS) -> ArgumentParser:
     parser = ArgumentParser(prog="npuc", description="A compiler for neural networks.")
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, (description, add_flags) in COMMANDS.items():
+    for name in names:
+        description, add_flags = COMMANDS[name]
         command = commands.add_parser(name, help=description, description=description)
         command.add_argument("model", metavar="MODEL", help="a .onnx, .tflite or .mlir file")
         add_flags(command)
@@ -126,7 +127,7 @@ def argument_parser() -> ArgumentParser:
 
 
 def npuc(arguments: Sequence[str]) -> int:
-    flags = argument_parser().parse(arguments)
+    flags = argument_parser(COMMANDS.keys() & arguments[:1] or COMMANDS).parse(arguments)
     # Imported here, once the collector is off and the flags are known to be right.
     from .rewriting import command_files, load_plugins
 
