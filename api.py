@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from xdsl.dialects.builtin import ModuleOp
 
 from .collector import collector_paused
+from .dialects.module import entry
 from .dialects.variables import initial_values
 from .errors import NpucError
 from .formats import models
@@ -202,9 +203,11 @@ class Program:
         """Copies of the variables' present values, by name."""
         return {name: array.copy() for name, array in self._variables.items()}
 
-    @property
+    @cached_property
     def target(self) -> Target:
-        return self._simulation.target
+        from .targets.machine import recorded_target
+
+        return recorded_target(self.module)
 
     @property
     def stats(self) -> Stats:
@@ -214,7 +217,10 @@ class Program:
     @cached_property
     def profile(self) -> Profile:
         """The cost of each kernel, the engines' timeline, and the buffers in SRAM."""
-        profile = self._simulation.profile
+        from .simulator.profile import profile_of
+
+        with collector_paused():
+            profile = profile_of(entry(self.module), self.target)
         if self.target.core:
             from .formats.c.header import arena_of
             from .formats.c.size import flash_bytes

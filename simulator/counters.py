@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import NamedTuple
+
+from xdsl.ir import Operation
 
 from ..dialects import loop, npu
 from ..dialects.module import located
@@ -84,6 +87,18 @@ class Counted:
             self.weight_bytes += nbytes
         else:
             self.activation_bytes += nbytes
+
+
+class CostedOp(NamedTuple):
+    """A nest or a host op, with what it takes to draw it."""
+
+    op: Operation
+    row: Cost
+    kernel_of: dict[Operation, int]
+    """The kernel's row for each instruction, or for the host op."""
+    counted: Sequence[Counted] = ()
+    used: Sequence[loop.Allocation] = ()
+    """By the host."""
 
 
 def count_nest(nest: loop.Nest, target: Target) -> list[Counted]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -12,7 +12,9 @@ from ..dialects import graph as g
 from ..dialects import loop, npu
 from ..dialects.graph import Array
 from ..dialects.module import located
-from .trace import Touch
+
+if TYPE_CHECKING:
+    from .trace import Touch
 
 Views = Sequence[Array]
 """One view, or two where a ring wraps around."""

@@ -8,22 +8,25 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
 
 from ..dialects import graph as g
 from ..dialects import loop, npu
+from ..dialects.module import located
 from ..dialects.variables import variables
 from ..targets.flash import flash_bytes
 from ..targets.host import Work, host_ops
 from ..targets.machine import Target
 from .causes import cause_of
-from .counters import Cost, Counted, count_nest, nest_cycles
+from .counters import Cost, CostedOp, Counted, count_nest, nest_cycles
 from .host import HostOp, custom_ops, described, kind_of, sram_while_hosting, work_of
 from .memory import address, end_address
-from .timeline import HOST, play
+
+if TYPE_CHECKING:
+    from .pictures import Event, Occupancy, Picture
 
 SKETCHED = 1000
 
@@ -50,34 +53,6 @@ class Stats:
     open_loops: int = 0
     custom_ops: str = ""
     as_c: bool = False
-
-
-class Event(NamedTuple):
-    """One execution. The DMA engine has two queues, `load` and `store`, and the host one."""
-
-    queue: str
-    start: float
-    end: float
-    nest: int
-    kernel: int
-
-
-class Occupancy(NamedTuple):
-    """A buffer's bytes in SRAM, and from when to when they are in use."""
-
-    address: int
-    size: int
-    start: float
-    end: float
-    nest: int
-    shape: tuple[int, ...]
-    kernel: int
-    """The first that uses it, moves apart."""
-
-
-class Picture(NamedTuple):
-    events: list[Event]
-    buffers: list[Occupancy]
 
 
 @dataclass
@@ -110,12 +85,17 @@ class Profile:
 _COUNTS = ("macs", "dram_weight_bytes", "dram_activation_bytes", "compute_cycles", "memory_cycles")
 
 
-def profile(function: FuncOp, target: Target) -> Profile:
+def profile_of(function: FuncOp, target: Target) -> Profile:
+    """The simulator's counts, with the arithmetic skipped."""
+    memories = [op for op in loop.walk(function) if isinstance(op, loop.Allocation)]
+    for memory in memories:
+        if address(memory) < 0 and not (memory.is_constant or isinstance(memory, loop.Row)):
+            raise located(memory, "has no address yet, so it has no cost; run --lower-to-npu")
     block, tally = function.body.block, _Tally(target)
     tally.add_block(block)
     nests, works = tally.nests, tally.works
     hosted = [described(op, work, target) for op, work in works.items()]
-    on_chip = [op for op in loop.walk(function) if isinstance(op, npu.Sram)]
+    on_chip = [op for op in memories if isinstance(op, npu.Sram)]
     reason, advice = _main_cause(hosted)
     state = [variable.argument for variable in variables(function)]
     stats = Stats(
@@ -152,18 +132,6 @@ def _main_cause(hosted: Sequence[HostOp]) -> tuple[str, str]:
     return max(cycles, key=cycles.__getitem__, default=("", ""))
 
 
-class _Step(NamedTuple):
-    """A nest or a host op, with what it takes to draw it."""
-
-    op: Operation
-    row: Cost
-    kernel_of: dict[Operation, int]
-    """The kernel's row for each instruction, or for the host op."""
-    counted: Sequence[Counted] = ()
-    used: Sequence[loop.Allocation] = ()
-    """By the host."""
-
-
 class _Tally:
     """Counts and times a program. Each nest and host op starts when the one before is done."""
 
@@ -173,7 +141,7 @@ class _Tally:
         self.works: dict[g.Op, Work] = {}
         self.kernel_numbers: set[int] = set()
         self.open_loops = 0
-        self.steps: list[_Step] = []
+        self.steps: list[CostedOp] = []
         self.makers: dict[Operation | Block, int] = {}
         """The kernel that last wrote each allocation, and that of each host op."""
 
@@ -241,7 +209,7 @@ class _Tally:
         if len(rows) > 1:
             _explain(whole, counted, target)
         self.nests.append(whole)
-        self.steps.append(_Step(op, whole, kernel_of, counted))
+        self.steps.append(CostedOp(op, whole, kernel_of, counted))
 
     def add_host_op(self, op: g.Op, work: Work) -> None:
         target, nest, number, start = self.target, len(self.nests), len(self.kernels), self.now
@@ -266,7 +234,7 @@ class _Tally:
         self._note_reads(number, [*read, *(x.owner for x in op.inputs)])
         self.makers.update(dict.fromkeys((op, *filled), number))
         self.nests.append(self._summed([row]))
-        self.steps.append(_Step(op, row, {op: number}, used=[*read, *filled]))
+        self.steps.append(CostedOp(op, row, {op: number}, used=[*read, *filled]))
 
     def _note_reads(self, number: int, sources: Sequence[Operation | Block]) -> None:
         row, read = self.kernels[number], {self.makers.get(x, number) for x in sources}
@@ -280,45 +248,9 @@ class _Tally:
         return replace(rows[0], label=label, layers=layers, reads=tuple(sorted(reads)), **counts)
 
     def draw(self, most: float) -> Picture:
-        events, lives = list[Event](), dict[loop.Allocation, tuple[float, float, int]]()
-        users = dict[loop.Allocation, int]()
-        for step in self.steps:
-            nest, (drawn, uses) = step.row.nest, _drawn(step, self.target, most)
-            events += drawn
-            for memory, kernel, start, end in uses:
-                if memory not in users or not self.kernels[users[memory]].layers:
-                    users[memory] = kernel
-                first, last, maker = lives.get(memory, (start, end, nest))
-                lives[memory] = min(first, start), max(last, end), maker
-        buffers = [
-            Occupancy(address(x), end_address(x) - address(x), *life, x.type.static_shape, users[x])
-            for x, life in lives.items()
-            if x.on_chip
-        ]
-        return Picture(events, buffers)
+        from .pictures import draw
 
-
-def _drawn(
-    step: _Step, target: Target, most: float
-) -> tuple[list[Event], list[tuple[loop.Allocation, int, float, float]]]:
-    """A step's events, and which kernel uses each buffer when. A nest's fill its cycles."""
-    row = step.row
-    if not isinstance(step.op, loop.Nest):
-        event = Event(HOST, row.start, row.end, row.nest, step.kernel_of[step.op])
-        return [event], [(memory, event.kernel, row.start, row.end) for memory in step.used]
-    played = play(step.op, step.counted, target, most)
-    spans = dict[loop.Instruction, tuple[float, float]]()
-    scale = (row.end - row.start) / (max((x.done for x in played), default=0) or 1)
-    events: list[Event] = []
-    for op, queue, *times in played:
-        start, end, done = (min(row.start + time * scale, row.end) for time in times)
-        events.append(Event(queue, start, end, row.nest, step.kernel_of[op]))
-        spans[op] = spans.get(op, [start])[0], done  # an instruction's executions run in order
-    return events, [
-        (loop.allocation(x), step.kernel_of[op], *span)
-        for op, span in spans.items()
-        for x in op.values
-    ]
+        return draw(self.steps, self.kernels, self.target, most)
 
 
 def _explain(row: Cost, instructions: Sequence[Counted], target: Target) -> None:

@@ -1,4 +1,4 @@
-"""Runs and costs a function of loop nests: a `loop` function, or an `npu` program."""
+"""Runs a function of loop nests: a `loop` function, or an `npu` program."""
 
 from __future__ import annotations
 
@@ -21,9 +21,8 @@ from .constants import Constants
 from .counters import check_machine
 from .instructions import closures
 from .interpreter import Host, run_op
-from .memory import Memory, address
+from .memory import Memory
 from .merging import merged
-from .profile import Profile, Stats, profile
 from .recording import Recorder, Step
 from .sequencer import Sequencer
 from .trace import Executions, unroll
@@ -47,19 +46,6 @@ class Simulation:
     @cached_property
     def _allocations(self) -> list[loop.Allocation]:
         return [op for op in loop.walk(self.function) if isinstance(op, loop.Allocation)]
-
-    @cached_property
-    @collector_paused()
-    def profile(self) -> Profile:
-        """The simulator's counts, with the arithmetic skipped."""
-        for memory in self._allocations:
-            if address(memory) < 0 and not (memory.is_constant or isinstance(memory, loop.Row)):
-                raise located(memory, "has no address yet, so it has no cost; run --lower-to-npu")
-        return profile(self.function, self.target)
-
-    @property
-    def stats(self) -> Stats:
-        return self.profile.stats
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
         """The inputs must have the declared shapes."""

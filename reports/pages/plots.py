@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ...api import Program
 from ...dialects import loop, npu
 from ...simulator.counters import Cost
-from ...simulator.profile import Event, Occupancy, Profile
+from ...simulator.pictures import Event, Occupancy
+from ...simulator.profile import Profile
 from ...targets.cost import mac_rate
 from ...units import at_least, byte_size, duration, share
 from ..layers import chain_numbers, name_of, traffic

@@ -11,7 +11,8 @@ from ...dialects.locations import short_name
 from ...errors import DoesNotFit
 from ...passes.remarks import Remark
 from ...simulator.counters import Cost
-from ...simulator.profile import Occupancy, Profile
+from ...simulator.pictures import Occupancy
+from ...simulator.profile import Profile
 from ...units import at_least, byte_size, counted, duration, share
 from ..hosting import host_line, host_share
 from ..layers import causes, chain_numbers, dearest_first, name_of, source_layers, traffic
