@@ -24,7 +24,7 @@ class DoubleBuffer(Pass):
     def run(self, module: ModuleOp, options: Options) -> None:
         for nest in loop.walk(module):
             if isinstance(nest, loop.Nest) and nest.pipelined:
-                for buffer in list(loop.walk(nest)):
+                for buffer in loop.walk(nest):
                     if isinstance(buffer, npu.Sram) and buffer.slot < 0 and _moves(buffer):
                         _double(buffer)
                 nest.pipelined, nest.double_buffered = False, True

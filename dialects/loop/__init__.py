@@ -7,15 +7,13 @@ verifies only if every read in it finds the elements that it names.
 
 from ..symbolic import symbol
 from .bodies import Bodied
-from .boxes import Boxed, Indexed, parse_box
+from .boxes import Boxed, Indexed, parse_box, whole_box
 from .control import UNBOUNDED, If, Repeat
-from .dataflow import check_dataflow
 from .instructions import Computation, Compute, Copy, Instruction, Transfer
 from .lifetimes import Life, Lifetimes
 from .op import LoopOp
 from .plans import Chain, PlannedNest, TensorScope, Tiled
-from .reading import Read
-from .regions import whole_box
+from .reading import Read, check_dataflow
 from .rows import Row, rows_of
 from .scopes import Control, For, Nest, Yield, length, walk
 from .storage import Allocation, Array, Buffer, OffChip, OnChip, Storage, View, allocation

@@ -70,9 +70,10 @@ def to_map(ends: Dims) -> tuple[AffineMapAttr, tuple[str, ...]]:
     return AffineMapAttr(AffineMap(len(names), 0, results)), tuple(names)
 
 
-@lru_cache(maxsize=4096)
-def from_map(stored: AffineMap) -> Dims:
-    """A map's results, over the symbols `d0`, `d1` and so on."""
+def from_map(stored: AffineMapAttr) -> Dims:
+    """A map's results, over the symbols `d0`, `d1` and so on. It keeps them, being slow to hash."""
+    if (known := vars(stored).get("ends")) is not None:
+        return known
 
     def symbolic(expr: AffineExpr) -> Dim:
         if isinstance(expr, AffineConstantExpr):
@@ -84,7 +85,8 @@ def from_map(stored: AffineMap) -> Dims:
             return _apply(expr.kind.get_token(), symbolic(expr.lhs), symbolic(expr.rhs))
         raise Invalid("takes its indices as dimensions, not symbols")
 
-    return tuple(map(symbolic, stored.results))
+    ends = vars(stored)["ends"] = tuple(map(symbolic, stored.data.results))
+    return ends
 
 
 def reach(dim: Dim, indices: Mapping[str, int]) -> int:
@@ -97,24 +99,33 @@ def reach(dim: Dim, indices: Mapping[str, int]) -> int:
     )
 
 
-def print_end(printer: Printer, dim: Dim, indices: Indices) -> None:
-    """Print `8 * %row + 1`, or `(%row + 1) floordiv 2`."""
+@lru_cache(maxsize=4096)
+def end_text(dim: Dim) -> str:
+    """`8 * %d0% + 1`, or `(%d0% + 1) floordiv 2`, for `print_indexed`."""
     if not isinstance(dim, Expr):
-        printer.print_string(str(dim))
-        return
+        return str(dim)
+    text = ""
     for position, (atom, factor) in enumerate(terms(dim)):
-        sign = (" + ", " - ")[factor < 0] if position else "-" * (factor < 0)
-        printer.print_string(sign + f"{abs(factor)} * " * (abs(factor) != 1))
-        if not atom.args:
-            printer.print_ssa_value(indices[atom.name])
-            continue
-        top, bottom = atom.args
-        is_sum, is_scaled = not (isinstance(top, Expr) and top.atom), factor != 1
-        printer.print_string("(" * (is_scaled + is_sum))
-        print_end(printer, top, indices)
-        printer.print_string(f"{')' * is_sum} floordiv {bottom}{')' * is_scaled}")
-    if constant := dim.terms.get(()):
-        printer.print_string(f" {'+-'[constant < 0]} {abs(constant)}")
+        text += (" + ", " - ")[factor < 0] if position else "-" * (factor < 0)
+        text += f"{abs(factor)} * " * (abs(factor) != 1)
+        if atom.args:
+            top, bottom = atom.args
+            is_plain = isinstance(top, Expr) and top.atom
+            quotient = f"{end_text(top) if is_plain else f'({end_text(top)})'} floordiv {bottom}"
+            text += quotient if factor == 1 else f"({quotient})"
+        else:
+            text += f"%{atom.name}%"
+    constant = dim.terms.get(())
+    return f"{text} {'+-'[constant < 0]} {abs(constant)}" if constant else text
+
+
+def print_indexed(printer: Printer, text: str, indices: Indices) -> None:
+    """Print text, with its index in the place of each `%symbol%`."""
+    for position, part in enumerate(text.split("%")):
+        if position % 2:
+            printer.print_ssa_value(indices[part])
+        else:
+            printer.print_string(part)
 
 
 def parse_end(parser: Parser, indices: Indices) -> Dim:

@@ -25,6 +25,8 @@ class Bodied(Boxed):
     traits = traits_def(IsolatedFromAbove())
     layer = attribute(integer, default=0)
     """Which of its nest's `layers` it belongs to."""
+    analysis: Body | None = None
+    """What was last found of the body, which is checked before each use."""
 
     @classmethod
     def make(cls, *operands: SSAValue, body: Body | None = None, **others: Any) -> Self:
@@ -32,15 +34,15 @@ class Bodied(Boxed):
         if body is not None:
             others["block"] = body.block
         op = super().make(*operands, **others)
-        vars(op)["_body"] = body
+        op.analysis = body
         return op
 
     @property
     def body(self) -> Body:
         """What follows from the ops that its region holds now."""
-        block, body = self.regions[0].block, vars(self).get("_body")
+        block, body = self.regions[0].block, self.analysis
         if body is None or not body.describes(block):
-            body = vars(self)["_body"] = Body(block)
+            body = self.analysis = Body(block)
         return body
 
     def verify_body(self, sources: Sequence[Tensor], result: Tensor) -> None:

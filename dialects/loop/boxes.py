@@ -13,11 +13,15 @@ from xdsl.printer import Printer
 
 from ..fields import Invalid, attribute, require
 from ..graph import Box
-from ..symbolic import Dim, Dims, substitute
-from .affine import Indices, from_map, parse_end, print_end, reach, to_map
+from ..symbolic import Dim, Dims, Expr, substitute
+from .affine import Indices, end_text, from_map, parse_end, print_indexed, reach, to_map
 from .op import LoopOp
 from .scopes import For
 from .types import check_magnitudes
+
+
+def whole_box(sizes: Sequence[int]) -> Box:
+    return tuple([(0, size) for size in sizes])
 
 
 def _affine_map(value: object) -> AffineMapAttr:
@@ -29,7 +33,8 @@ def _affine_map(value: object) -> AffineMapAttr:
 def _bound(ends: Dims, indices: Mapping[str, SSAValue]) -> tuple[AffineMapAttr, list[SSAValue]]:
     stored, names = to_map(ends)
     for name in names:
-        require(name in indices, f"'{name}' is not the index of an enclosing loop")
+        if name not in indices:
+            raise Invalid(f"'{name}' is not the index of an enclosing loop")
     return stored, [indices[name] for name in names]
 
 
@@ -60,13 +65,14 @@ class Indexed(LoopOp):
 
     @property
     def indices(self) -> Indices:
-        count, operands = self.map.data.num_dims, self.operands
-        return {f"d{k}": operands[k - count] for k in range(count)}
+        if not (count := self.map.data.num_dims):
+            return {}
+        return {f"d{k}": index for k, index in enumerate(tuple(iter(self.operands))[-count:])}
 
     @property
     def ends(self) -> Dims:
         """The map's results, over the symbols in `indices`."""
-        return from_map(self.map.data)
+        return from_map(self.map)
 
     def substitute(self, index: SSAValue, value: Dim, **more: SSAValue) -> None:
         """Put a number in place of an index, or an expression over the indices named in `more`."""
@@ -85,7 +91,7 @@ class Indexed(LoopOp):
             if not (isinstance(loop, For) and index in loop.body.args[:1]):
                 raise Invalid("its indices must be those of loops")
             largest[name] = max(abs(loop.start), abs(loop.stop))
-        check_magnitudes(*(reach(end, largest) for end in self.ends))
+        check_magnitudes(*[reach(end, largest) for end in self.ends if isinstance(end, Expr)])
 
 
 class Boxed(Indexed):
@@ -102,14 +108,12 @@ class Boxed(Indexed):
 
     def check_box(self, rank: int) -> None:
         count = len(self.map.data.results)
-        require(count == 2 * rank, f"its box needs {rank} ranges, not {count / 2:g}")
+        if count != 2 * rank:
+            raise Invalid(f"its box needs {rank} ranges, not {count / 2:g}")
 
     def print_box(self, printer: Printer) -> None:
-        indices = self.indices
-        with printer.in_square_brackets():
-            for position, end in enumerate(self.ends):
-                printer.print_string((", ", " : ")[position % 2] * bool(position))
-                print_end(printer, end, indices)
+        ranges = [f"{end_text(start)} : {end_text(stop)}" for start, stop in self.box]
+        print_indexed(printer, f"[{', '.join(ranges)}]", self.indices)
 
 
 def parse_box(parser: Parser) -> tuple[Box, Indices]:

@@ -50,7 +50,7 @@ class Instruction(Boxed):
 
     @property
     def target(self) -> Memory:
-        return cast(Memory, self.operands[0])
+        return cast(Memory, next(iter(self.operands)))
 
     @property
     def sources(self) -> Sequence[Memory]:

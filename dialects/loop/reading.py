@@ -17,7 +17,6 @@ from ..fields import Invalid, parse_operand, print_operands, require
 from ..graph import Value
 from ..locations import located
 from ..variables import variables
-from .dataflow import check_dataflow
 from .op import LoopOp
 from .scopes import Control, Nest
 from .storage import allocation
@@ -70,6 +69,13 @@ class Read(LoopOp):
         source, attrs = parse_operand(parser), cls.parse_attrs(parser)
         parser.parse_punctuation(":")
         return cls.make(source, types=[parser.parse_type()], **attrs)
+
+
+def check_dataflow(ops: Sequence[Operation]) -> None:
+    """Raise an error that names the first op of a function that would go wrong."""
+    from .proof.dataflow import prove
+
+    prove(ops)
 
 
 def prove_if_last(op: Read | Control) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import IndexType
@@ -205,12 +205,14 @@ class For(Scope):
 
 def print_bindings(printer: Printer, inner: Sequence[SSAValue], outer: Sequence[SSAValue]) -> None:
     """Print `(%inner = %outer, ...)`."""
-    with printer.in_parens():
-        for position, (argument, operand) in enumerate(zip(inner, outer, strict=True)):
-            printer.print_string(", " * bool(position))
-            printer.print_ssa_value(argument)
-            printer.print_string(" = ")
-            printer.print_ssa_value(operand)
+    printer.print_string("(")
+    for position, (argument, operand) in enumerate(zip(inner, outer, strict=True)):
+        if position:
+            printer.print_string(", ")
+        printer.print_ssa_value(argument)
+        printer.print_string(" = ")
+        printer.print_ssa_value(operand)
+    printer.print_string(")")
 
 
 def parse_bindings(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue]]:
@@ -234,10 +236,20 @@ def length(block: Block) -> int:
     )
 
 
-def walk(top: Operation) -> Iterator[Operation]:
+def walk(top: Operation) -> list[Operation]:
     """The ops inside `top`, in order, but for those in the bodies of instructions and kernels."""
-    if isinstance(top, Scope | Control) or not isinstance(top, FieldOp):
-        for op in (op for region in top.regions for block in region.blocks for op in block.ops):
-            yield op
-            if op.regions:
-                yield from walk(op)
+    found: list[Operation] = []
+    for region in top.regions if isinstance(top, _WALKED) or not isinstance(top, FieldOp) else ():
+        block = region.first_block
+        while block is not None:
+            op = block.first_op
+            while op is not None:
+                found.append(op)
+                if op.regions:
+                    found += walk(op)
+                op = op.next_op
+            block = block.next_block
+    return found
+
+
+_WALKED = Scope, Control

@@ -23,7 +23,7 @@ from ..fields import (
 )
 from ..graph import Constant, Tensor, Value
 from ..symbolic import Dim, Dims
-from .affine import Indices, parse_end, print_end
+from .affine import Indices, end_text, parse_end, print_indexed
 from .boxes import Indexed
 from .op import LoopOp
 from .types import BufferType, Memory, aligned, check_magnitudes
@@ -36,7 +36,7 @@ class Storage(LoopOp):
 
     @property
     def result(self) -> Memory:
-        return cast(Memory, self.results[0])
+        return cast(Memory, next(iter(self.results)))
 
     @property
     def type(self) -> BufferType:
@@ -117,10 +117,7 @@ class Allocation(Storage, Indexed):
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.values)
         if any(ends := self.ends):
-            indices = self.indices
-            printer.print_string(" origin ")
-            with printer.in_square_brackets():
-                printer.print_list(ends, lambda end: print_end(printer, end, indices))
+            print_indexed(printer, f" origin [{', '.join(map(end_text, ends))}]", self.indices)
         self.print_attrs(printer, omit=("map",))
         printer.print_string(" : ")
         printer.print_attribute(self.type)

@@ -46,7 +46,7 @@ class Tensorial(LoopOp, g.LaidOut):
 
     @property
     def result(self) -> g.Value:
-        return cast(g.Value, self.results[0])
+        return cast(g.Value, next(iter(self.results)))
 
     def verify_(self) -> None:
         super().verify_()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
 from xdsl.ir import Data, SSAValue, TypeAttribute
@@ -13,8 +13,8 @@ from xdsl.printer import Printer
 from ...errors import unknown
 from ..fields import Invalid, integer, integers, require
 from ..graph import Array, Tensor, tensor
-from ..graph.types import DType, element_from_attribute
-from ..syntax import parse_value, print_entries
+from ..graph.types import DType, element_from_attribute, element_text
+from ..syntax import parse_value
 
 ALIGNMENT = 16
 """Every buffer starts at a multiple of this many bytes."""
@@ -29,8 +29,8 @@ def aligned(nbytes: Size) -> Size:
 
 
 def check_magnitudes(*numbers: int) -> None:
-    largest = max(map(abs, numbers), default=0)
-    require(largest <= LARGEST_NUMBER, f"has a number above the limit of {LARGEST_NUMBER}")
+    if numbers and max(map(abs, numbers)) > LARGEST_NUMBER:
+        raise Invalid(f"has a number above the limit of {LARGEST_NUMBER}")
 
 
 class BufferForm(NamedTuple):
@@ -61,7 +61,8 @@ class BufferType(Data[BufferForm], TypeAttribute):
         require(tensor.is_static and not tensor.is_encoded, "a buffer needs a static, plain type")
         held = integers(extents) or tensor.static_shape
         ring = None if ring is None else integer(ring)
-        return BufferType(BufferForm(tensor, integers(strides), held, ring, integer(offset)))
+        whole = tensor.dtype, tensor.static_shape, tensor.alignment
+        return _interned(*whole, integers(strides), held, ring, integer(offset))
 
     def verify(self) -> None:
         tensor, strides, held, ring, offset = self.data
@@ -135,17 +136,32 @@ class BufferType(Data[BufferForm], TypeAttribute):
             parser.raise_error(str(error), start)
 
     def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(self._parameter_text)
+
+    @cached_property
+    def _parameter_text(self) -> str:
         tensor, strides, held, ring, offset = self.data
-        extents = held != tensor.dims and held
-        values = strides or None, extents or None, ring, offset or None, tensor.alignment or None
-        entries = {key: x for key, x in zip(_KEYS, values, strict=True) if x is not None}
-        with printer.in_angle_brackets():
-            printer.print_string("".join(f"{size}x" for size in tensor.dims))
-            printer.print_attribute(tensor.element_type)
-            printer.print_string(", " * bool(entries))
-            print_entries(printer, entries)
+        extents = held != tensor.dims and list(held)
+        values = list(strides), extents, ring is not None and str(ring), offset
+        entries = zip(_KEYS, (*values, list(tensor.alignment)), strict=True)
+        listed = "".join([f", {key} = {value}" for key, value in entries if value])
+        return f"<{''.join([f'{n}x' for n in tensor.dims])}{_element_text(tensor.dtype)}{listed}>"
 
 
+@lru_cache(maxsize=4096)
+def _interned(
+    dtype: DType,
+    shape: tuple[int, ...],
+    alignment: tuple[int, ...],
+    strides: tuple[int, ...],
+    held: tuple[int, ...],
+    ring: int | None,
+    offset: int,
+) -> BufferType:
+    return BufferType(BufferForm(tensor(dtype, shape, alignment), strides, held, ring, offset))
+
+
+_element_text = lru_cache(element_text)
 _KEYS = ("strides", "extents", "ring", "offset", "align")
 
 Memory = SSAValue[BufferType]

@@ -6,7 +6,6 @@ from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import graph as g
 from ...dialects import loop
@@ -15,11 +14,12 @@ from ...dialects.module import functions
 from ...passes.base import Pass
 from ...passes.options import Options
 from ...targets.machine import recorded_target
+from ..editing import discard
 from ..reading.boundary import sequenced
 from ..reading.network import runs_on_host
 from .control import ControlBufferizer
 from .memories import Memories
-from .nest import NestBufferizer
+from .nest import NestBufferizer, merge_versions
 
 
 class Bufferize(Pass):
@@ -38,11 +38,14 @@ class Bufferize(Pass):
 
 def _bufferize(memories: Memories) -> None:
     boundary, ops, replaced = memories.boundary, memories.ops, list[Operation]()
+    origins = merge_versions([op for op in ops if isinstance(op, loop.TensorNest)])
     memories.take_from_host(boundary.host_arguments)
     for op in ops:
+        if isinstance(op, g.Constant):
+            continue
         memories.work_before(op)
         if isinstance(op, loop.TensorNest):
-            Rewriter.insert_op(NestBufferizer(op, memories).bufferize(), InsertPoint.before(op))
+            memories.insert(NestBufferizer(op, origins[op], memories).bufferize())
             replaced.append(op)
         elif isinstance(op, loop.Empty) or (isinstance(op, g.Op) and op.is_view):
             replaced.append(op)
@@ -58,7 +61,6 @@ def _bufferize(memories: Memories) -> None:
             op.operands = [memories.for_host(cast(g.Value, x)) for x in op.operands]
             memories.work_before(op.next_op or op)
             memories.take_from_host(op.results)
-        elif not isinstance(op, g.Constant):
+        else:
             raise located(op, "must be in a loop.tensor_nest or a host kernel")
-    for op in reversed(replaced):
-        boundary.block.erase_op(op)
+    discard(reversed(replaced))

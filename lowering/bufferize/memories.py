@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar, cast
 
-from xdsl.builder import Builder
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint
 
 from ...dialects import graph as g
 from ...dialects import loop
@@ -39,10 +37,11 @@ class Memories:
         self.work_before(self.ops[0])
 
     def work_before(self, op: Operation) -> None:
-        self._op, self._builder = op, Builder(InsertPoint.before(op))
+        self._op = op
 
     def insert(self, op: OpT) -> OpT:
-        return self._builder.insert(op)
+        self.boundary.block.insert_op_before(op, self._op)
+        return op
 
     def place(self, value: SSAValue, memory: loop.Memory) -> None:
         """Say that a value lies in memory that exists, which may have another shape."""
@@ -60,15 +59,15 @@ class Memories:
 
     def of(self, value: Value) -> loop.Memory:
         """A nest's result starts empty. A constant, or a value of the host's, is put there."""
-        if self._overwritten.get(value, self._op) is not self._op:
+        if self._overwritten and self._overwritten.get(value, self._op) is not self._op:
             raise located(self._op, "reads a value that its next value has been written over")
-        if value not in self._known:
+        if (memory := self._known.get(value)) is None:
             if isinstance(owner := value.owner, loop.Empty):
                 memory = self._destination(value) or self.allocate(value, on_chip=owner.resident)
             else:
                 memory = self.allocate(value, value, on_chip=False)
             self._known[value] = memory
-        return self._known[value]
+        return memory
 
     def behind(self, value: Value) -> loop.Memory:
         """The memory of the stored tensor that a value is, in whatever shape."""
@@ -85,7 +84,9 @@ class Memories:
 
     def allocate(self, like: Value, *initial: Value, on_chip: bool) -> loop.Memory:
         kind = loop.Buffer if on_chip else loop.Array
-        return self._named(kind.make(*initial, types=[self._stored_type(like)]), like)
+        return self._named(
+            kind.create(operands=initial, result_types=[self._stored_type(like)]), like
+        )
 
     def row(self, sequence: loop.Memory, like: Value, *, fills: bool = False) -> loop.Memory:
         row = loop.Row.make(sequence, types=[self._stored_type(like)], fills=fills)
@@ -95,8 +96,9 @@ class Memories:
         return loop.BufferType.of(value.type, self.layout.strides(value))
 
     def _named(self, op: loop.Allocation, like: SSAValue) -> loop.Memory:
-        self.insert(op).result.name_hint = like.name_hint
-        return op.result
+        memory = self.insert(op).result
+        memory.name_hint = like.name_hint
+        return memory
 
     def on_chip(self, memory: loop.Memory) -> loop.Memory:
         """Memory, or else a copy of it in SRAM."""
@@ -118,7 +120,9 @@ class Memories:
                 tensor = cast(Value, value)
                 self._known[value] = self.allocate(tensor, tensor, on_chip=True)
 
-    def viewed(self, piece: Piece, like: Tensor, builder: Builder) -> loop.Memory:
+    def viewed(
+        self, piece: Piece, like: Tensor, insert: Callable[[loop.View], object]
+    ) -> loop.Memory:
         """The memory that a piece reads, with the piece's shape."""
         assert piece.source is not None
         memory = self.of(piece.source)
@@ -126,7 +130,8 @@ class Memories:
         if (shape, strides) == (memory.type.static_shape, memory.type.strides):
             return memory
         seen = loop.BufferType.of(like.with_dims(shape), strides, offset=piece.offset)
-        return builder.insert(loop.View.make(memory, types=[seen])).result
+        insert(view := loop.View.make(memory, types=[seen]))
+        return view.result
 
     def for_host(self, value: Value) -> SSAValue:
         """A value as a host op or the return reads it."""
@@ -135,11 +140,11 @@ class Memories:
             memory = self._known.get(value)
             if memory is None or not loop.allocation(memory).on_chip:
                 return value  # the host has it
-            return self._builder.insert(loop.Read.of(memory)).result
+            return self.insert(loop.Read.of(memory)).result
         operand = self.layout.operand(value)
         if not operand.is_strided:
             raise located(maker or self._op, "is read by the host, so a nest must store it")
-        memory = self.viewed(operand.pieces[0], value.type, self._builder)
-        read = self._builder.insert(loop.Read.of(memory))
+        memory = self.viewed(operand.pieces[0], value.type, self.insert)
+        read = self.insert(loop.Read.of(memory))
         read.result.name_hint, read.location = value.name_hint, (maker or self._op).location
         return read.result

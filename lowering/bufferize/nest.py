@@ -4,61 +4,76 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple, cast
 
-from xdsl.builder import Builder
-from xdsl.ir import Block, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.ir import Block, Operation, SSAValue
 
 from ...dialects import graph as g
 from ...dialects import loop
+from ...dialects.body import Body
 from ...dialects.graph import Value
 from ...dialects.graph.access import identity
 from ...dialects.locations import located
 from ...passes.analysis.mosaic import Piece, dense_strides, picks, placed, takes_all
+from ..editing import replace_values
+from ..reading.layout import is_constant, view_of
 from .extents import PartRead, footprint
 from .memories import Memories
 
 
-class NestBufferizer:
-    """All versions of a tensor share one buffer, so it first makes them one value."""
+def merge_versions(nests: Sequence[loop.TensorNest]) -> dict[Operation, set[SSAValue]]:
+    """All versions of a tensor share one buffer, so make them one value. List each nest's."""
+    tensors, merged = dict[Operation, set[SSAValue]](), dict[SSAValue, SSAValue]()
+    for nest in nests:
+        origins = {version: origin.result for version, origin in nest.origins().items()}
+        merged |= {version: first for version, first in origins.items() if version is not first}
+        merged |= zip(nest.results, map(origins.__getitem__, g.yielded(nest.body)), strict=True)
+        tensors[nest] = set(origins.values())
+    replace_values(merged)
+    return tensors
 
-    def __init__(self, nest: loop.TensorNest, memories: Memories) -> None:
+
+class _Access(NamedTuple):
+    """What a part writes and reads, and the body that computes it."""
+
+    written: Value
+    sources: Sequence[Value]
+    body: Body | None
+
+
+class NestBufferizer:
+    """`tensors` are those that the nest makes, after `merge_versions`."""
+
+    def __init__(self, nest: loop.TensorNest, tensors: set[SSAValue], memories: Memories) -> None:
         self.nest, self.memories, self.layout = nest, memories, memories.layout
-        origins = nest.origins()
-        for version, origin in origins.items():
-            if version.owner is not origin:
-                version.replace_all_uses_with(origin.result)
         self.stored = g.yielded(nest.body)
-        for result, value in zip(nest.results, self.stored, strict=True):
-            result.replace_all_uses_with(value)
-        self.tiles = {origin.result for origin in origins.values()}.difference(self.stored)
+        self.tiles = tensors.difference(self.stored)
         """The tensors that live only in the nest."""
         self.writes = defaultdict[SSAValue, list[loop.Part]](list)
         self.reads = defaultdict[SSAValue, list[PartRead]](list)
-        for op in loop.walk(nest):
-            if isinstance(op, loop.Part):
-                self._note_accesses(op)
+        parts = [op for op in loop.walk(nest) if isinstance(op, loop.Part)]
+        self.accesses = {op: self._noted(op) for op in parts}
         self.buffers: dict[SSAValue, loop.Memory] = {}
         self.indices: dict[SSAValue, SSAValue] = {}
-        self.views = Builder(InsertPoint.at_end(Block()))
+        self.block = Block()
+        """The new nest's. Its views come first."""
 
-    def _note_accesses(self, op: loop.Part) -> None:
-        self.writes[op.into or op.result].append(op)
-        sources = op.sources
-        if isinstance(op, loop.StagePart):
-            accesses = op.body.accesses
-        else:
-            accesses = [identity(value.type.rank) for value in sources]
-        for value, windows in zip(sources, accesses, strict=True):
+    def _noted(self, op: loop.Part) -> _Access:
+        body = op.body if isinstance(op, loop.StagePart) else None
+        found = _Access(op.into or op.result, op.sources, body)
+        self.writes[found.written].append(op)
+        for position, value in enumerate(found.sources if self.tiles else ()):
+            windows = body.accesses[position] if body else identity(value.type.rank)
             if value in self.tiles:
                 self.reads[value].append(PartRead(op, windows, identity(value.type.rank)))
-            elif isinstance(value.owner, g.Op) and value.owner.is_view:
+            elif view_of(value):
                 view = self.layout.operand(value)
                 for tile in filter(self.tiles.__contains__, dict.fromkeys(view.sources)):
                     for access in placed(view.pieces, self._whole(tile)):
                         if access is None:
                             raise located(op, "reads a tile through a view that no copy can follow")
                         self.reads[tile].append(PartRead(op, windows, access))
+        return found
 
     def _whole(self, tensor: Value) -> Piece:
         return self.layout.operand(tensor).pieces[0]
@@ -67,11 +82,10 @@ class NestBufferizer:
         nest, overwritten = self.nest, []
         if nest.overwrites is not None:
             overwritten = [self.memories.of(self.stored[-1]), self.memories.of(nest.overwrites)]
-        ops, block = self._convert(nest.body), self.views.insertion_point.block
-        block.add_ops(ops)
+        self.block.add_ops(self._convert(nest.body))
         attrs = nest.attrs
         attrs["pipelined"] = attrs.pop("double_buffer", False)
-        converted = loop.Nest.make(*overwritten, block=block, **attrs)
+        converted = loop.Nest.make(*overwritten, block=self.block, **attrs)
         converted.location = nest.location
         return converted
 
@@ -113,7 +127,7 @@ class NestBufferizer:
     def _memory(self, piece: Piece, like: Value) -> loop.Memory:
         if piece.source is not None and piece.source in self.buffers:
             return self.buffers[piece.source]
-        return self.memories.viewed(piece, like.type, self.views)
+        return self.memories.viewed(piece, like.type, self.block.add_op)
 
     def _picking(self, piece: Piece, source: Value) -> dict[str, object] | None:
         """A tensor that the nest is still making has no view, so a copy must pick from it."""
@@ -130,22 +144,18 @@ class NestBufferizer:
         return attrs
 
     def _instructions(self, op: loop.Part) -> Sequence[loop.Instruction]:
-        written = op.into or op.result
+        written, sources, body = self.accesses[op]
         target = self.buffers.get(written) or self.memories.of(written)
-        box, indices, source = op.box, self._renamed(op.indices), next(iter(op.sources), written)
-        if isinstance(op, loop.StagePart):
-            if (body := op.body).ops:
-                sources = [self._in_place(op, value) for value in op.sources]
-                op.regions[0].detach_block(0)
-                return [
-                    loop.Compute.make(
-                        target, *sources, body=body, layer=op.layer, box=box, indices=indices
-                    )
-                ]
-            source = op.sources[body.operands.index(body.result)]
+        box, indices = op.map, [self.indices[index] for index in op.indices.values()]
+        if body is not None and body.ops:
+            memories = [self._in_place(op, value) for value in sources]
+            layer = cast(loop.StagePart, op).layer
+            op.regions[0].detach_block(0)
+            return [loop.Compute.make(target, *memories, *indices, body=body, layer=layer, map=box)]
+        source = sources[body.operands.index(body.result) if body else 0]
 
         def copy(*source: loop.Memory, **attrs: object) -> loop.Copy:
-            return loop.Copy.make(target, *source, box=box, indices=indices, **attrs)
+            return loop.Copy.make(target, *source, *indices, map=box, **attrs)
 
         if source in self.buffers:
             return [copy(self.buffers[source])]
@@ -164,6 +174,8 @@ class NestBufferizer:
         """The memory in which an engine reads an operand."""
         if value in self.buffers:
             return self.buffers[value]
+        if is_constant(value):
+            return self.memories.of(value)
         operand = self.layout.operand(value)
         if not self.tiles.isdisjoint(operand.sources) and operand.tensor is None:
             raise located(op, "reads a view of a tile; loop.take it first")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple, cast
 
@@ -25,6 +25,7 @@ from ...passes.options import Options
 from ...passes.specialize import require_sizes
 from ...passes.sweeper import Sweeper
 from ...targets.machine import Target, load_target, record_target, recorded_target
+from ..editing import discard
 from ..expand_recurrent import expand_recurrent
 from ..long_axes import shortened, tile_room
 from ..reading.boundary import operand_positions
@@ -65,8 +66,7 @@ def _decompose(block: Block, target: Target) -> None:
         set_hint(plain, arg.name_hint)
     remove_dead(block)
     Sweeper(block).sweep(pattern, _ReturnPlain(pattern.plain))
-    for op in reversed(pattern.replaced):
-        block.erase_op(op)
+    discard(reversed(pattern.replaced))
     remove_dead(block)
     for arg in encoded:
         block.erase_arg(arg)
@@ -152,15 +152,15 @@ class _Part(NamedTuple):
         return [y for y in made if any(use.operation not in inside for use in y.uses)]
 
 
-@dataclass
 class _DecomposeKernel(RewritePattern):
     """Builds each kernel again before itself, on the values that stand for its operands."""
 
-    target: Target
-    converts: bool
-    """Whether conversions are to be built from integer ops."""
-    plain: dict[SSAValue, Value] = field(default_factory=dict[SSAValue, Value])
-    replaced: list[Op] = field(default_factory=list[Op])
+    def __init__(self, target: Target, converts: bool) -> None:
+        self.target, self.room = target, tile_room(target)
+        self.converts = converts
+        """Whether conversions are to be built from integer ops."""
+        self.plain: dict[SSAValue, Value] = {}
+        self.replaced: list[Op] = []
 
     def _inputs(self, op: Op) -> list[Value]:
         return [self.plain.get(x, x) for x in op.inputs]
@@ -176,7 +176,13 @@ class _DecomposeKernel(RewritePattern):
         if isinstance(op, g.Constant) and not op.is_quantized and op.predicate is None:
             return
         self.replaced.append(op)
-        if isinstance(op, g.Opaque):
+        if isinstance(op, g.Constant):
+            stored = g.Constant.of(op.array)
+            stored.location = op.location
+            if op.order and op.array.size:
+                stored.order = op.order
+            self._bind(op.results, rewriter.insert(stored).outputs)
+        elif isinstance(op, g.Opaque):
             copy = g.Opaque.make(self._inputs(op), op.attrs, types=op.result_types)
             copy.location = op.location
             self._bind(op.results, rewriter.insert(copy).outputs)
@@ -230,7 +236,7 @@ class _DecomposeKernel(RewritePattern):
 
     def _on_npu(self, part: _Part, rewriter: PatternRewriter) -> dict[Op | None, str]:
         """Build a part from primitives, or give the ops that the NPU refuses, and why."""
-        b = _Primitives(rewriter, tile_room(self.target))
+        b = _Primitives(rewriter, self.room)
         for op in part.ops:
             b.source, b.location = op, op.location
             inputs = self._inputs(op)
@@ -289,9 +295,9 @@ class _DecomposeKernel(RewritePattern):
         self._bind(old, rewriter.insert(kernel).outputs)
 
 
-@dataclass
 class _ReturnPlain(RewritePattern):
-    plain: dict[SSAValue, Value]
+    def __init__(self, plain: dict[SSAValue, Value]) -> None:
+        self.plain = plain
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if isinstance(op, ReturnOp | g.Yield | g.Fail):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import count
 from typing import cast
 
@@ -138,13 +137,11 @@ def _separate_reads(stage: g.StageOp) -> None:
                     stage.operands = [*stage.inputs, value]
 
 
-@dataclass
 class _InlineKernel(RewritePattern):
     """Lays a kernel's primitives bare, since a stage may read the views that end another kernel."""
 
-    fusion: _Staging
-    target: Target
-    kernels: Iterator[int]
+    def __init__(self, fusion: _Staging, target: Target, kernels: Iterator[int]) -> None:
+        self.fusion, self.target, self.kernels = fusion, target, kernels
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Op, rewriter: PatternRewriter) -> None:

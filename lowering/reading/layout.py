@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -75,13 +76,12 @@ class Layout:
 
     def strides(self, value: Value) -> tuple[int, ...]:
         """Those of a stored tensor."""
-        if value not in self._strides:
+        if (strides := self._strides.get(value)) is None:
             op = value.owner
-            laid_out = isinstance(op, g.LaidOut)
-            self._strides[value] = (
-                op.strides if laid_out else dense_strides(value.type.static_shape)
+            strides = self._strides[value] = (
+                op.strides if isinstance(op, g.LaidOut) else dense_strides(value.type.static_shape)
             )
-        return self._strides[value]
+        return strides
 
     def nbytes(self, value: Value) -> int:
         """The SRAM that a stored tensor takes."""
@@ -98,23 +98,34 @@ class Layout:
         return self._pieces[value]
 
     def operand(self, value: Value) -> Operand:
-        if value not in self._operands:
+        if (operand := self._operands.get(value)) is None:
             pieces, stored = self.pieces(value), value
             if view_of(value):
                 source = pieces[0].source if len(pieces) == 1 else None
                 stored = source if source is not None and pieces == self.pieces(source) else None
-            self._operands[value] = Operand(value.type, pieces, stored)
-        return self._operands[value]
+            operand = self._operands[value] = Operand(value.type, pieces, stored)
+        return operand
+
+    def sources(self, values: Iterable[Value]) -> list[Value]:
+        """The stored tensors behind some values, each once, but for constants."""
+        operands = [self.operand(x) for x in values if not is_constant(x)]
+        return list({s: None for x in operands for s in x.sources if not is_constant(s)})
 
     def order(self, value: Value) -> Order:
         """How a value's axes lie where it is read from."""
-        pieces = [piece for piece in self.pieces(value) if piece.source is not None]
-        strides = [span.stride for span in pieces[0].spans] if pieces else ()
         shape = value.type.static_shape
-        # Axes that do not move through memory keep their places.
-        moving = [axis for axis, stride in enumerate(strides) if stride and shape[axis] > 1]
-        by_stride = iter(sorted(moving, key=lambda axis: -abs(strides[axis])))
-        return tuple(next(by_stride) if axis in moving else axis for axis in range(len(shape)))
+        if view_of(value) is None:
+            return _order(shape, self.strides(value) if all(shape) else ())
+        first = next((piece for piece in self.pieces(value) if piece.source is not None), None)
+        return _order(shape, tuple(span.stride for span in first.spans) if first else ())
+
+
+@lru_cache(maxsize=1024)
+def _order(shape: tuple[int, ...], strides: tuple[int, ...]) -> Order:
+    """Axes that do not move through memory keep their places."""
+    moving = [axis for axis, stride in enumerate(strides) if stride and shape[axis] > 1]
+    by_stride = iter(sorted(moving, key=lambda axis: -abs(strides[axis])))
+    return tuple(next(by_stride) if axis in moving else axis for axis in range(len(shape)))
 
 
 class RowMajor(Layout):

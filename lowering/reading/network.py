@@ -13,7 +13,7 @@ from ...dialects.graph import Op, Value
 from ...dialects.module import located
 from ...passes.analysis.mosaic import MOST_PIECES, TooManyPieces, dense_strides
 from .boundary import Boundary, is_storable, sequenced, works_in_place
-from .layout import Layout, RowMajor, is_constant, view_of
+from .layout import Layout, RowMajor, view_of
 from .stage import Stage
 
 _IDLE = g.Constant, ReturnOp, g.Yield, g.Fail
@@ -106,12 +106,10 @@ class Network:
     def reads(self, step: Stage | Op | None) -> list[Value]:
         """The stored tensors, other than constants, that a step reads. None is the return."""
         if isinstance(step, Stage):
-            operands = step.operands
-        elif step is not None and sequenced(step):
-            operands = list(map(self.layout.operand, filter(is_storable, step.inputs)))
-        else:
-            values = g.yielded(self.graph) if step is None else step.inputs
-            # The host keeps its own copy of what it made.
-            made = [x for x in values if not (isinstance(x.owner, Block) or runs_on_host(x.owner))]
-            operands = list(map(self.layout.operand, filter(is_storable, made)))
-        return list(dict.fromkeys(s for x in operands for s in x.sources if not is_constant(s)))
+            return step.sources.copy()
+        values = g.yielded(self.graph) if step is None else step.inputs
+        if not sequenced(step):  # the host keeps its own copy of what it made
+            values = [
+                x for x in values if not (isinstance(x.owner, Block) or runs_on_host(x.owner))
+            ]
+        return self.layout.sources(filter(is_storable, values))

@@ -63,11 +63,19 @@ class Stage:
     @cached_property
     def operands(self) -> list[Operand]:
         """A tensor that the body takes twice has a tile for each use."""
-        operands: list[Operand] = []
+        operands, shared = list[Operand](), set[Operand]()
         for position, x in enumerate(map(self.layout.operand, self.values)):
-            is_private = is_constant(x.tensor) or self.indexes(position) or x in operands
-            operands.append(x._replace(reader=self.body.operands[position]) if is_private else x)
+            if is_constant(x.tensor) or self.indexes(position) or x in shared:
+                x = Operand(x.type, x.pieces, x.tensor, reader=self.body.operands[position])
+            else:
+                shared.add(x)
+            operands.append(x)
         return operands
+
+    @cached_property
+    def sources(self) -> list[Value]:
+        """The stored tensors, other than constants, that it reads."""
+        return self.layout.sources(self.values)
 
     @cached_property
     def output(self) -> Operand:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import graph as g
@@ -14,6 +16,7 @@ from ...passes.base import Pass
 from ...passes.dead import is_dead
 from ...passes.options import Options
 from ...targets.machine import Target, recorded_target
+from ..editing import discard, replace_values
 from ..nests.common import CannotNest
 from ..reading.boundary import npu_blocks
 from .builder import NestBuilder
@@ -34,10 +37,9 @@ class TileNests(Pass):
         for block in (x for function in functions(module) for x in npu_blocks(function.body.block)):
             plans = list(read_plans(block, target))
             # The plans name the stages' results, so nothing is replaced until all are built.
-            for plan, nest in [(plan, _build(plan, target)) for plan in plans if plan.stages]:
-                _replace(plan, nest)
-            for plan in plans:
-                plan.op.erase()
+            nests = [(plan, _build(plan, target)) for plan in plans if plan.stages]
+            replace_values({old: new for pair in nests for old, new in _insert(*pair)})
+            discard(plan.op for plan in plans)
             _erase_stages(block)
 
 
@@ -66,12 +68,12 @@ def _build(plan: NestPlan, target: Target) -> loop.TensorNest:
     return nest
 
 
-def _replace(plan: NestPlan, nest: loop.TensorNest) -> None:
+def _insert(plan: NestPlan, nest: loop.TensorNest) -> Iterable[tuple[SSAValue, SSAValue]]:
+    """Put a nest after its stages. Pair each of their results with the nest's."""
     for view in plan.views:
         view.detach()
     Rewriter.insert_op([nest, *plan.views], InsertPoint.after(plan.stages[-1].op))
-    for stage, result in zip(plan.outputs[::-1], nest.results[::-1], strict=False):
-        stage.result.replace_all_uses_with(result)
+    return zip([stage.result for stage in plan.outputs[::-1]], reversed(nest.results), strict=False)
 
 
 def _erase_stages(block: Block) -> None:
@@ -79,4 +81,4 @@ def _erase_stages(block: Block) -> None:
         if isinstance(op, g.StageOp) and op.result.first_use:  # by a view that skips it
             Rewriter.replace_op(op, loop.Empty.make(types=op.result_types))
         elif isinstance(op, g.StageOp) or (isinstance(op, g.Op) and is_dead(op)):
-            block.erase_op(op)
+            discard([op])

@@ -43,7 +43,8 @@ class ChainLoops:
             if size % grain:
                 raise located(op, f"upsamples, so its {name} must be a multiple of {grain}")
         for stage in plan.stages:
-            check_streaming(stage, stage in rolling.weights, self._tile(stage), target)
+            if stage.op.streams:
+                check_streaming(stage, stage in rolling.weights, self._tile(stage), target)
         inputs = rolling.inputs.items()
         self.loaded = {x: stream.pace for x, stream in inputs if rolling.loads(x, plan.residence)}
         self.paces = [(pace, x.type.static_shape) for x, pace in self.loaded.items()]

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import graph as g
 from ...dialects import loop
 from ...dialects.locations import located
 from ...targets.machine import Target
+from ..editing import discard, replace_values
 from ..nests.common import Residence
 from ..nests.lives import TensorLives
 from ..reading.network import Network
@@ -39,7 +40,7 @@ class NestPlan(NamedTuple):
 def read_plans(block: Block, target: Target) -> Iterator[NestPlan]:
     """Take the stages back out of their nests, so that each tensor is one value again."""
     nests = [op for op in block.ops if isinstance(op, loop.PlannedNest)]
-    contents = {nest: _inline(nest) for nest in nests}
+    contents = _inline(nests)
     network = Network(block)
     lives = TensorLives(network, target)
     last_read, resident = lives.last_read, set(lives.host_values)
@@ -67,15 +68,19 @@ def read_plans(block: Block, target: Target) -> Iterator[NestPlan]:
         raise located(op, "is in no loop.chain or loop.tiled")
 
 
-def _inline(nest: loop.PlannedNest) -> list[Operation]:
-    *ops, last = nest.body.ops
-    for result, value in zip(nest.results, last.operands, strict=True):
-        value.name_hint = result.name_hint or value.name_hint
-        result.replace_all_uses_with(value)
-    Rewriter.erase_op(last)
-    Rewriter.inline_block(nest.regions[0].block, InsertPoint.before(nest))
-    nest.detach()
-    return ops
+def _inline(nests: Sequence[loop.PlannedNest]) -> dict[loop.PlannedNest, list[Operation]]:
+    contents, made = dict[loop.PlannedNest, list[Operation]](), dict[SSAValue, SSAValue]()
+    for nest in nests:
+        body = nest.body
+        *contents[nest], last = body.ops
+        for result, value in zip(nest.results, last.operands, strict=True):
+            value = made[result] = made.get(value, value)
+            value.name_hint = result.name_hint or value.name_hint
+        discard([last])
+        Rewriter.inline_block(body, InsertPoint.before(nest))
+        nest.detach()
+    replace_values(made)
+    return contents
 
 
 def _views(stages: Sequence[Stage], ops: Sequence[Operation]) -> dict[g.Op, None]:

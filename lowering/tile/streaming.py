@@ -10,8 +10,6 @@ from ..reading.stage import Stage
 
 
 def check_streaming(stage: Stage, has_weights: bool, tile: Sequence[int], target: Target) -> None:
-    if not stage.op.streams:
-        return
     if not has_weights:
         raise CannotNest(stage, "it has no constant weights to stream")
     if (pixels := stage.body.pixels(tile)) > target.streamed_pixels:

@@ -34,8 +34,9 @@ class TiledLoops:
         self.outer = [axis for axis in self.tiles if axis < tiling.rank]
         self.inner = [axis for axis in self.tiles if axis >= tiling.rank]
         for stage in plan.stages:
-            extents = self._extents(tiling.axes[stage], stage.body.sizes)
-            check_streaming(stage, stage in tiling.weights.values(), extents, target)
+            if stage.op.streams:
+                extents = self._extents(tiling.axes[stage], stage.body.sizes)
+                check_streaming(stage, stage in tiling.weights.values(), extents, target)
         self.loads = [
             operand
             for operand, (stage, position) in reversed(tiling.first_reader.items())

@@ -5,7 +5,7 @@ import re
 import npuc
 import numpy as np
 import pytest
-from npuc.dialects.loop import steady
+from npuc.dialects.loop.proof import steady
 from npuc.errors import NpucError
 from npuc.formats.text import parse_text
 
@@ -349,7 +349,7 @@ def test_the_proof_takes_no_more_turns_for_a_larger_image(monkeypatch):
 
         return run_loop(indices, counted, state, depth)
 
-    monkeypatch.setattr("npuc.dialects.loop.dataflow.run_loop", counting)
+    monkeypatch.setattr("npuc.dialects.loop.proof.dataflow.run_loop", counting)
     for rows in (1000, 1_000_000):
         turns.append(0)
         parse_text(chain(rows))

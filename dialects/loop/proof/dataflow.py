@@ -14,32 +14,31 @@ from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ..fields import Invalid
-from ..graph import Access, Box, Window
-from ..graph.access import box_read
-from ..graph.control_regions import failure
-from ..locations import located
-from ..symbolic import Expr, substitute
-from .affine import terms
-from .boxes import Indexed
+from ...fields import Invalid
+from ...graph import Access, Box, Window
+from ...graph.access import box_read
+from ...graph.control_regions import failure
+from ...locations import located
+from ...symbolic import Expr, substitute
+from ..affine import terms
+from ..boxes import Indexed, whole_box
+from ..instructions import Computation, Transfer
+from ..lifetimes import Lifetimes
+from ..rows import rows_of
+from ..scopes import Control, For, Nest
+from ..storage import Allocation, View, allocation
+from ..types import BufferType, Memory
 from .contents import Contents, Ledger, Places
-from .instructions import Computation, Transfer
-from .lifetimes import Lifetimes
 from .overlaps import bytes_touched, in_step, neighbours
-from .regions import box_text, clipped, whole_box
-from .rows import rows_of
-from .scopes import Control, For, Nest
+from .regions import box_text, clipped
 from .steady import run_loop
-from .storage import Allocation, View, allocation
-from .types import BufferType, Memory
 
 Step = Callable[[], None]
 State = dict[Allocation, Contents]
 FEW_PIECES = 16
 
 
-def check_dataflow(ops: Sequence[Operation]) -> None:
-    """Raise an error that names the first op of a function that would go wrong."""
+def prove(ops: Sequence[Operation]) -> None:
     prover = _Prover(ops)
     for op in ops:
         for step in prover.steps([op], 0):

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..fields import require
-from ..graph import Box
+from ...fields import require
+from ...graph import Box
 
 Region = tuple[Box, ...]
 
 MOST_BOXES = 512
 SCATTERED = f"leaves its target in more scattered parts than the limit of {MOST_BOXES}"
-
-
-def whole_box(sizes: Sequence[int]) -> Box:
-    return tuple([(0, size) for size in sizes])
 
 
 def clipped(box: Box, sizes: Sequence[int]) -> Box | None:

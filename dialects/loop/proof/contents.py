@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from ..fields import Invalid, require
-from ..graph import Box
-from .instructions import Transfer
+from ...fields import Invalid, require
+from ...graph import Box
+from ..boxes import whole_box
+from ..instructions import Transfer
+from ..storage import Allocation
 from .regions import (
     MOST_BOXES,
     SCATTERED,
@@ -18,10 +20,8 @@ from .regions import (
     including,
     meet,
     missing,
-    whole_box,
     within,
 )
-from .storage import Allocation
 
 MOST_PHASES = 4096
 

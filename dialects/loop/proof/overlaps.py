@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ..graph import Access, Box
-from .lifetimes import Lifetimes
-from .scopes import For, Nest
-from .storage import Allocation, OnChip, allocation
-from .types import Memory
+from ...graph import Access, Box
+from ..lifetimes import Lifetimes
+from ..scopes import For, Nest
+from ..storage import Allocation, OnChip, allocation
+from ..types import Memory
 
 Neighbours = dict[Allocation, dict[Allocation, int]]
 """For each buffer, those that overlap it, and how many bytes above it each starts."""
