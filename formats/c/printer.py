@@ -62,6 +62,13 @@ _LAYER = """\
 #else
 #define LAYER static
 #endif"""
+_NO_FUSING = """\
+/* Floats become integers here, and a fused multiply-add would move some of them across a tie. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("fp-contract=off")
+#else
+#pragma STDC FP_CONTRACT OFF
+#endif"""
 
 
 class _Text(NamedTuple):
@@ -84,6 +91,7 @@ def source_text(module: ModuleOp, prefix: str, header: str) -> str:
             f'{banner(module)}\n#include "{header}"',
             "#include <math.h>\n#include <string.h>",
             *library.guard(core, floats=floats),
+            *[_NO_FUSING] * any(map(_rounds, module.walk())),
             _LAYER,
             *library.helpers(core, code),
             *library.kernels(core, unit.kernels),
@@ -91,6 +99,10 @@ def source_text(module: ModuleOp, prefix: str, header: str) -> str:
             code + "\n",
         ]
     )
+
+
+def _rounds(op: Operation) -> bool:
+    return isinstance(op, c.Apply) and op.function.startswith(("round_even", "round_away"))
 
 
 class _Unit:

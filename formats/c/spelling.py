@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from binascii import hexlify
 
 import numpy as np
 from xdsl.dialects.builtin import IndexType
@@ -15,6 +16,7 @@ from ...dialects.graph.types import DType, element_from_attribute
 from ...errors import NpucError
 
 _FLOATS = {4: "float", 8: "double"}
+_BYTES = np.arange(256, dtype=np.uint8)
 
 
 def dtype_name(dtype: DType) -> str:
@@ -58,18 +60,34 @@ def number(value: float, dtype: DType) -> str:
 
 
 def table(name: str, array: Array) -> str:
-    values, dtype = array.ravel().tolist(), array.dtype
+    """Weights are spelt by NumPy, a whole table at a time."""
+    values, dtype = array.ravel(), array.dtype
     if dtype == np.uint32:
-        each, words = 8, [f"{x:#010x}" for x in values]
+        each, words = 8, np.strings.add(b"0x", _hexadecimal(values))
     elif dtype.itemsize == 1 and dtype.kind != "b":
-        each, words = 20, list(map(str, values))
-    elif dtype == np.float32 and len(values) > 64 and np.isfinite(array).all():
-        each, words = 6, list(map("%.8ef".__mod__, values))  # exact, and quicker than the shortest
+        each, words = 20, _BYTES.view(dtype).astype("S4")[values.view(np.uint8)]
+    elif dtype == np.float32 and len(values) > 64 and np.isfinite(values).all():
+        each, words = 6, _exact_floats(values)
     else:
-        each, words = 6, [number(x, dtype) for x in values]
-    rows = (",".join(words[k : k + each]) for k in range(0, len(words), each))
-    body = ",\n  ".join(rows) or "0"
+        each, words = 6, np.array([number(x, dtype) for x in values.tolist()], "S")
+    ends = np.full(len(words), b",", "S4")
+    ends[each - 1 :: each], ends[-1:] = b",\n  ", b""
+    body = np.strings.add(words, ends).tobytes().translate(None, b"\0").decode() or "0"
     return f"static const {dtype_name(dtype)} {name}[] = {{\n  {body}\n}};"
+
+
+def _hexadecimal(words: Array) -> Array:
+    return np.frombuffer(hexlify(words.astype(">u4").data), "S8")
+
+
+def _exact_floats(values: Array) -> Array:
+    """`-0xc00000p-23f`: a whole number and a power of two, which compilers also read quickly."""
+    bits = values.view(np.uint32)
+    exponents = bits >> 23 & 0xFF
+    wholes = bits & 0x7FFFFF | np.minimum(exponents, 1) << 23
+    heads = np.array([b"0x", b"-0x"])[bits >> 31]
+    tails = np.array([f"p{max(exponent, 1) - 150}f" for exponent in range(256)], "S")[exponents]
+    return heads + np.strings.slice(_hexadecimal(wholes), 2, 8) + tails
 
 
 def comment(text: str, width: int = 90) -> str:

@@ -18,8 +18,12 @@ from ...dialects.graph.windows import Sliding
 from .code import Code, Scalar, dtype_of, pointer_to
 from .elements import arithmetic, clamped, compare, greatest, is_float, is_nan, least, like, select
 from .indices import Index, Range
-from .places import Place, Point
+from .places import Place, Point, followed
 
+Scan = g.CumSum | g.ArgTopK
+"""The ops that make each element along their `axis` from the one before."""
+Emit = Callable[[Index, Scalar], None]
+"""Given one, a scan goes along all of its axis, and hands it each index and element."""
 _BYTES = np.arange(256, dtype=np.uint8)[:, None]
 
 
@@ -118,14 +122,10 @@ def _conv_transpose(r: Reader, op: g.ConvTranspose, point: Point) -> Scalar:
     return _sum_of_products(r, op, [*spans, *(r.reduced or [(0, each)])], points)
 
 
-def _followed(op: g.Op, position: int, axes: Point) -> list[Index]:
-    """The element of an operand that `reads` names, where each window is one element."""
-    return [axes[window.axis] if window else 0 for window in op.reads()[position]]
-
-
 def _matmul(r: Reader, op: g.MatMul, point: Point) -> Scalar:
     def points(at: list[Index]) -> tuple[Point, Point, None]:
-        return _followed(op, 0, [*point, *at]), _followed(op, 1, [*point, *at]), None
+        in_x, in_w = (followed(access, [*point, *at]) for access in op.reads())
+        return in_x, in_w, None
 
     return _sum_of_products(r, op, r.reduced, points)
 
@@ -159,14 +159,25 @@ def _pool(how: np.ufunc, r: Reader, op: g.Pool, point: Point) -> Scalar:
 
 def _reduce(r: Reader, op: g.Reduce, point: Point) -> Scalar:
     assert op.combine is not None
-    return _joined(r, op, op.combine, r.reduced, lambda at: _followed(op, 0, [*point, *at]))
+    (access,) = op.reads()
+    return _joined(r, op, op.combine, r.reduced, lambda at: followed(access, [*point, *at]))
 
 
-def _cum_sum(r: Reader, op: g.CumSum, point: Point) -> Scalar:
-    axis, own = op.axis, point[op.axis]
-    size = op.x.type.static_shape[axis]
-    span = (own + op.exclusive, size) if op.reverse else (0, own + (1 - op.exclusive))
-    return _joined(r, op, np.add, [span], lambda at: replaced(point, axis, at[0]))
+def _cum_sum(r: Reader, op: g.CumSum, point: Point, emit: Emit | None = None) -> Scalar:
+    b, axis, size = r.b, op.axis, op.x.type.static_shape[op.axis]
+
+    def in_turn(k: Index) -> Index:
+        return size - 1 - k if op.reverse else k
+
+    def step(at: list[Index], held: list[Scalar]) -> list[Scalar]:
+        index = in_turn(at[0])
+        total = arithmetic(b, "+", held[0], r.read(op.x, replaced(point, axis, index)))
+        if emit:
+            emit(index, held[0] if op.exclusive else total)
+        return [total]
+
+    turns = size if emit else in_turn(point[axis]) + (1 - op.exclusive)
+    return b.fold([(0, turns)], [b.literal(0, op.result.type.dtype)], step)[0]
 
 
 def _precedes(b: Code, x: Scalar, y: Scalar, *, nan_is_least: bool = False) -> Scalar:
@@ -180,7 +191,7 @@ def _precedes(b: Code, x: Scalar, y: Scalar, *, nan_is_least: bool = False) -> S
 
 def _arg_extreme(r: Reader, op: g.ArgMax | g.ArgMin, point: Point) -> Scalar:
     b, (axis,) = r.b, op.axes
-    size, base = op.x.type.static_shape[axis], _followed(op, 0, point)
+    size, base = op.x.type.static_shape[axis], followed(op.reads()[0], point)
 
     def entry(k: Index) -> list[Scalar]:
         index = size - 1 - k if op.last else k
@@ -197,7 +208,7 @@ def _arg_extreme(r: Reader, op: g.ArgMax | g.ArgMin, point: Point) -> Scalar:
     return b.fold([(1, size)], entry(0), step)[1]
 
 
-def _arg_top_k(r: Reader, op: g.ArgTopK, point: Point) -> Scalar:
+def _arg_top_k(r: Reader, op: g.ArgTopK, point: Point, emit: Emit | None = None) -> Scalar:
     """Finds each rank in turn, up to the one that is asked for. So it needs no memory."""
     b, axis = r.b, op.axis
     size, none = op.x.type.static_shape[axis], r.b.literal(-1, np.int32)
@@ -207,7 +218,7 @@ def _arg_top_k(r: Reader, op: g.ArgTopK, point: Point) -> Scalar:
         tied = b.apply("&&", b.apply("!", _precedes(b, high, low)), compare(b, "<", x[1], y[1]))
         return b.apply("||", _precedes(b, low, high), tied)
 
-    def next_rank(_: list[Index], last: list[Scalar]) -> list[Scalar]:
+    def next_rank(rank: list[Index], last: list[Scalar]) -> list[Scalar]:
         def step(at: list[Index], best: list[Scalar]) -> list[Scalar]:
             new = [r.read(op.x, replaced(point, axis, at[0])), b.cast(b.value(at[0]), np.int32)]
             is_open = b.apply("||", compare(b, "==", last[1], none), before(last, new))
@@ -215,10 +226,14 @@ def _arg_top_k(r: Reader, op: g.ArgTopK, point: Point) -> Scalar:
             wins = b.apply("&&", is_open, is_best)
             return [select(b, wins, *pair) for pair in zip(new, best, strict=True)]
 
-        return b.fold([(0, size)], [last[0], none], step)
+        found = b.fold([(0, size)], [last[0], none], step)
+        if emit:
+            emit(rank[0], b.cast(found[1], np.int64))
+        return found
 
+    ranks = op.result.type.static_shape[axis] if emit else point[axis] + 1
     start = [b.literal(0, op.x.type.dtype), none]
-    return b.cast(b.fold([(0, point[axis] + 1)], start, next_rank)[1], np.int64)
+    return b.cast(b.fold([(0, ranks)], start, next_rank)[1], np.int64)
 
 
 def _picked(r: Reader, op: g.Op, point: Point, axis: int) -> Index:
@@ -285,10 +300,6 @@ def _decode(r: Reader, op: g.Decode, point: Point) -> Scalar:
     return y
 
 
-def _transpose(r: Reader, op: g.Transpose, point: Point) -> Scalar:
-    return r.read(op.x, _followed(op, 0, point))
-
-
 MEANINGS: dict[type[g.Op], Callable[..., Scalar]] = {
     Bitcast: _bitcast,
     g.ArgMax: _arg_extreme,
@@ -308,6 +319,5 @@ MEANINGS: dict[type[g.Op], Callable[..., Scalar]] = {
     g.ReduceProd: _reduce,
     g.ReduceSum: _reduce,
     g.SumPool: partial(_pool, np.add),
-    g.Transpose: _transpose,
 }
-"""Each takes a `Reader`, the op, and the point of its result."""
+"""Each takes a `Reader`, the op, and the point of its result. A `Scan` may take an `Emit`."""

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Container, Sequence
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 from xdsl.ir import Block
 
 from ...dialects import graph as g
 from ...dialects import loop
-from ...dialects.graph import Value
+from ...dialects.graph import Value, Window
 from ...dialects.locations import located
+from ...passes.analysis.mosaic import dense_strides
 from . import anchors, elements, traced
 from .code import Code, Scalar
 from .indices import Condition, Index, Range
-from .places import Followed, Frame, Place, Point
+from .places import Followed, Frame, Place, Point, followed
 
-ELEMENTWISE = elements.MEANINGS | traced.MEANINGS
+ELEMENTWISE: dict[type[g.Op], elements.Meaning] = {
+    **elements.MEANINGS,
+    **traced.MEANINGS,
+    g.Transpose: lambda b, op, x: x,
+}
+"""The ops that read one element of each operand."""
 _ROLES = {
     g.Convolution | g.MatMul: ("in", "weights"),
     g.Requantize: ("in", "multiplier", "shift", "bias"),
@@ -32,7 +38,7 @@ def why_not_in_c(op: g.Op) -> str | None:
     if any(x.type.dtype == np.float16 for x in (*op.inputs, *op.outputs) if x not in weights):
         return "C99 has no f16, but for weights"
     known = type(op) in ELEMENTWISE or type(op) in anchors.MEANINGS
-    return None if known or not op.inputs else "npuc has no C for it"
+    return None if known else "npuc has no C for it"
 
 
 def has_work(b: Code, box: Sequence[Range]) -> Condition:
@@ -71,6 +77,13 @@ def _role(operand: Value) -> str:
     return "in"
 
 
+def _sources(value: Value, point: Point) -> list[tuple[Value, Point]]:
+    """The elements from which an op of `ELEMENTWISE` makes this one. Any other op has none."""
+    if not isinstance(op := value.owner, g.Op) or type(op) not in ELEMENTWISE:
+        return []
+    return [(x, followed(access, point)) for x, access in zip(op.inputs, op.reads(), strict=True)]
+
+
 class ScalarBody:
     """One instruction's body, of which it reads any value at any point."""
 
@@ -102,9 +115,16 @@ class ScalarBody:
         return value, *(0 if size == 1 else x for size, x in zip(sizes, point, strict=True))
 
     def read(self, value: Value, point: Point) -> Scalar:
-        if (key := self._key(value, point)) not in self.b.known:
-            self.b.known[key] = self._computed(value, point)
-        return self.b.known[key]
+        """Operands go first, from a list, since a chain of ops may outgrow Python's stack."""
+        known, wanted = self.b.known, [(value, point)]
+        while wanted:
+            if (key := self._key(*wanted[-1])) in known:
+                wanted.pop()
+            elif missing := [x for x in _sources(*wanted[-1]) if self._key(*x) not in known]:
+                wanted += reversed(missing)
+            else:
+                known[key] = self._computed(*wanted.pop())
+        return known[self._key(value, point)]
 
     def _computed(self, value: Value, point: Point) -> Scalar:
         b, op, array = self.b, value.owner, self.array_of(value)
@@ -115,15 +135,14 @@ class ScalarBody:
         if not isinstance(op, g.Op):
             return self._places[value].load(point)
         if array is not None:
-            strides = (math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim))
+            strides = dense_strides(array.shape, range(array.ndim))
             offset = sum((x * stride for x, stride in zip(point, strides, strict=True)), 0)
             return b.load(b.table(array, "data"), offset)
         if reason := why_not_in_c(op):
             raise located(op, f"cannot be compiled to C, because {reason}")
         if type(op) in anchors.MEANINGS:
             return anchors.MEANINGS[type(op)](self, op, point)
-        points = ([point[w.axis] if w else 0 for w in access] for access in op.reads())
-        return ELEMENTWISE[type(op)](b, op, *map(self.read, op.inputs, points))
+        return ELEMENTWISE[type(op)](b, op, *(self.read(*x) for x in _sources(value, point)))
 
     def write(self, point: Point) -> None:
         """Work out one element. A reduction that an earlier execution began goes on."""
@@ -146,12 +165,41 @@ class ScalarBody:
         dtype, places = self.target.type.dtype, filter(self.target.overlaps, self._places.values())
         return dtype.itemsize > 1 and any(place.type.dtype != dtype for place in places)
 
+    @property
+    def slides(self) -> bool:
+        """Whether the target overlaps a source from another address, and so needs its own order."""
+        return any(map(self.target.slides_over, self._places.values()))
+
     def write_all(self) -> None:
+        if isinstance(anchor := self.body.anchor, anchors.Scan) and self._can_scan(anchor):
+            return self._scan(anchor)
         order = self.target.order
         with self.b.loops([self.box[axis] for axis in order[:-1]]) as outer:
             self._read_ahead(dict(zip(order, outer, strict=False)))
             with self.b.loops([self.box[axis] for axis in order[-1:]]) as inner:
-                self.write(_in_order([*outer, *inner], order))
+                return self.write(_in_order([*outer, *inner], order))
+
+    def _can_scan(self, anchor: anchors.Scan) -> bool:
+        """Whether the box holds the whole of the anchor's axis, and in any order."""
+        windows, size = self.body.needed[anchor.result], anchor.result.type.dims[anchor.axis]
+        is_plain = all(not w or w.is_identity for w in windows) and not self.slides
+        along = windows[anchor.axis]
+        return is_plain and along is not None and self.box[along.axis] == (0, size)
+
+    def _scan(self, anchor: anchors.Scan) -> None:
+        """Write each element as the anchor passes it, so that none starts from the beginning."""
+        windows = self.body.needed[anchor.result]
+        along = cast(Window, windows[anchor.axis]).axis
+        order = [axis for axis in self.target.order if axis != along]
+        with self.b.loops([self.box[axis] for axis in order]) as outer:
+
+            def emit(index: Index, element: Scalar) -> None:
+                point = _in_order([*outer, index], [*order, along])
+                self.assume(anchor.result, followed(windows, point), element)
+                self.write(point)
+
+            start = followed(windows, _in_order([*outer, 0], [*order, along]))
+            anchors.MEANINGS[type(anchor)](self, anchor, start, emit)
 
     def _read_ahead(self, known: dict[int, Index]) -> None:
         """Load what an inner loop shares. A C compiler cannot, since its stores might change it."""

@@ -18,6 +18,11 @@ from .indices import Index, Range
 Point = Sequence[Index]
 
 
+def followed(access: Access, point: Point) -> list[Index]:
+    """The element of an operand that a result reads, where each window is one element."""
+    return [point[window.axis] if window else 0 for window in access]
+
+
 def constant_behind(value: loop.Memory) -> loop.Memory | None:
     """The constant that a buffer is, or is only ever a plain copy of. A CPU reads it in flash."""
     if loop.allocation(value).is_constant:
@@ -151,4 +156,4 @@ class Followed:
         return axis in self._own and self.place.wraps(self._own[axis])
 
     def pointer(self, point: Point) -> SSAValue:
-        return self.place.pointer([point[w.axis] if w else 0 for w in self.access])
+        return self.place.pointer(followed(self.access, point))

@@ -209,6 +209,5 @@ def can_call(work: ScalarBody, layer: KernelLayer) -> bool:
     in_order = [a for a in target.order if body.sizes[a] > 1] == [
         a for a in (*axes, channels) if body.sizes[a] > 1
     ]
-    slides = any(target.slides_over(work.place_of(value)) for value in body.operands)
     in_rings = x.wraps(layer.channel_axis) or target.wraps(channels)
-    return whole and not in_rings and (in_order or not slides)
+    return whole and not in_rings and (in_order or not work.slides)

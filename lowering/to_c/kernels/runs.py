@@ -86,7 +86,7 @@ def _tabulated(body: Body, constants: Constants, made: Value | None) -> dict[Val
         array, op = constants(value), value.owner
         if array is not None and g.compact(array).size == 1:
             found[value] = _Table(None, g.compact(array).reshape(1))
-        elif value is made or value in body.operands:
+        elif value is made or op is body.block:
             if is_bytes(value) and _is_followed(body, value):
                 found[value] = _Table(value, _CODES.view(value.type.dtype))
         elif isinstance(op, g.Transpose) and op.x in found:
@@ -122,7 +122,7 @@ def _join(
         if x in tables and (source := tables[x].source) is not None:
             sources.append(source)
             words.append(sign * tables[x].entries.astype(np.int64))
-        elif sign > 0 and x in body.operands and _is_followed(body, x):
+        elif sign > 0 and x.owner is body.block and _is_followed(body, x):
             in_memory.append(x)
     if not sources or len(sources + in_memory) < 2:
         return None

@@ -156,6 +156,46 @@ def test_narrow_weights_are_decoded_where_they_lie():
     assert sum(isinstance(op, g.Decode) for op in program.module.walk()) == 4
 
 
+def test_a_scan_passes_its_axis_once():
+    def scans(b, x):
+        sums = [b(g.CumSum, x, axis=1, reverse=k & 1 > 0, exclusive=k > 1) for k in range(4)]
+        return [*sums, b(g.Abs, b(g.CumSum, x, axis=0)), b(g.ArgTopK, x, axis=1, k=30)]
+
+    x = np.random.default_rng(0).integers(-99, 99, (2, 1000), np.int32)
+    program = check(scans, "cortex-m4", x=x)
+    assert program.executable.measured.instructions < 30 * 30 * x.size
+
+
+def test_a_chain_of_ops_may_be_longer_than_the_stack_of_python():
+    def chain(b, x):
+        for _ in range(300):
+            x = b(g.Sin, b(g.Cos, x))
+        return x
+
+    check(chain, x=np.float32([0, 1]))
+
+
+def test_a_build_that_fuses_products_with_sums_rounds_alike():
+    """GCC does by default, where the core can."""
+
+    def rounded(b, x, y):
+        return b(g.Discretize, b(g.Add, b(g.Mul, x, 3.5), y), element=np.int8)
+
+    x = np.linspace(1, 9, 999, dtype=np.float32)
+    inputs = {"x": x, "y": 0.5 - x * np.float32(3.5)}
+    model = module_of(rounded, x=x.shape, y=x.shape)
+    found = built(model, "cortex-m4", flags=["-std=gnu17"]).run(inputs)
+    np.testing.assert_equal(found, npuc.evaluate(model, inputs))
+
+
+def test_a_table_of_floats_keeps_every_bit():
+    bits = np.random.default_rng(0).integers(0, 0x7F800000, 99, np.uint32)
+    table = np.append(bits, np.uint32([0, 1, 0x7FFFFF, 0x800000, 0x7F7FFFFF])).view(np.float32)
+    table, at = np.append(table, -table), np.arange(2 * len(table))
+    model = module_of(lambda b, at: b(g.Gather, table, at), at=g.tensor(at.dtype, at.shape))
+    assert built(model, "cpu").run({"at": at})["y0"].tobytes() == table.tobytes()
+
+
 def test_a_constant_output_counts_in_the_least_sram():
     model = module_of(lambda b, x: [b(g.Neg, x), b.constant(np.arange(40))], x=[3])
     found = built(model, "cpu", sram=16).run({"x": np.ones(3, np.float32)})
