@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialects import graph as g
-from ...dialects.fields import require
+from ...dialects.fields import integers, require
 from ...dialects.graph.constants import compact
 from ...dialects.graph.indexing import Indexed
 from ...dialects.graph.integer_ops import limits
@@ -95,23 +95,23 @@ def _ends(op: g.Op, operands: list[Span]) -> list[int] | None:
         return [-x.low, -x.high] if isinstance(op, g.Neg) else [0, x.reach]
     if isinstance(op, g.Div) or (isinstance(op, g.BitShift) and op.direction == "RIGHT"):
         return [0, x.low, x.high] if y.low >= 0 else [-x.reach, min(x.reach, _GIVEN.high)]
-    if isinstance(op, g.Mod):
-        return [0 if y.low > 0 and not op.fmod else 1 - y.reach, y.reach - 1]
     if isinstance(op, g.BitwiseAnd | g.BitwiseOr | g.BitwiseXor | g.BitwiseNot):
         is_mask = isinstance(op, g.BitwiseAnd) and y.low >= 0
         return [0, y.high] if is_mask else list(_GIVEN[:2])
     if isinstance(op, g.ReduceSum | g.SumPool):
-        count = op.work() * math.prod(g.tensor(I32, op.reduction()).static_shape)
-        return [0, x.low * count, x.high * count]
+        return [0, x.low * _terms(op), x.high * _terms(op)]
     if isinstance(op, g.Convolution | g.MatMul):
-        terms = op.work() * math.prod(g.tensor(I32, op.reduction()).static_shape)
-        most = terms * _from(x, op.x_zero) * _from(operands[1], op.w_zero)
+        most = _terms(op) * _from(x, op.x_zero) * _from(operands[1], op.w_zero)
         return [-most, most]
     if isinstance(op, g.Requantize):
         return _scaled(op, operands)
     if isinstance(op, g.FixedFunction) and op.function in _FIXED:
         return _FIXED[op.function]
     return None
+
+
+def _terms(op: g.Op) -> int:
+    return op.work() * math.prod(integers(op.reduction()))
 
 
 def _from(x: Span, zero: int) -> int:

@@ -73,7 +73,7 @@ class Conversion(Builder):
     def finish(self, terminator: Operation) -> None:
         for op in reversed(self.old_ops):
             self.block.erase_op(op)
-        for argument in self.old_arguments:
+        for argument in reversed(self.old_arguments):
             self.block.erase_arg(argument)
         self.block.add_op(terminator)
         for op in reversed(self.block.ops):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,16 +117,16 @@ def _convert(function: FuncOp) -> None:
         new = b.argument(old.type)
         set_hint(b.block.args[-1], old.name_hint)
         b.bind(old, from_bits(b, new))
-    results: list[SSAValue] = []
+    results: dict[SSAValue, None] = {}
     for name, y in zip(output_names(function), b.run(), strict=True):
         try:
-            results.append(_returned(b, as_bits(b, y), results))
+            results[_returned(b, as_bits(b, y), results)] = None
         except Invalid as error:
             raise NpucError(f"'{name}' has no TOSA form: {error}") from None
     b.finish(ReturnOp(*results))
 
 
-def _returned(b: Conversion, y: Laid, earlier: Sequence[SSAValue]) -> SSAValue:
+def _returned(b: Conversion, y: Laid, earlier: Container[SSAValue]) -> SSAValue:
     """In TOSA's own file format, each output is a tensor of its own."""
     value = b.value(y)
     if isinstance(value, BlockArgument) or y.array is not None or value in earlier:

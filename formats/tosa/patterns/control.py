@@ -9,9 +9,10 @@ from xdsl.ir import Block, Region
 from ....dialects import graph as g
 from ....dialects import tosa
 from ....dialects.fields import integer
+from ....dialects.graph.integer_ops import limits
 from ..conversion import Conversion, converts
 from ..layout import Laid, constant, row_major
-from ..storage import BOOL, I64, tensor_type
+from ..storage import BOOL, I32, I64, tensor_type
 from .movement import gathered
 
 
@@ -72,6 +73,8 @@ def loop(op: g.Loop, b: Conversion, *operands: Laid) -> Sequence[Laid]:
     test, (turn, *carried), others = start(Block([g.Yield.create()]))
     ends = [*others[len(others) - len(limit) :]]
     ends += [] if op.most_turns is None else [constant(integer(op.most_turns), I64)]
+    # A `while` loop is exported with the greatest i64 as its limit.
+    ends = [x if x.array is None else constant(x.array.clip(0, limits(I32)[1])) for x in ends]
     goes_on = test.reshape(carried[0], ()) if op.conditional else constant(True)
     for end in ends:
         is_before = test(tosa.Greater, test.reshape(end, ()), turn, dtype=BOOL)

@@ -72,8 +72,10 @@ def arithmetic(op: g.Op, b: Conversion, *operands: Laid) -> Laid:
 
 
 def _shifted(op: g.BitShift, b: Conversion, x: Laid, amount: Laid) -> Laid:
-    """NumPy lets every bit be shifted out, and TOSA does not."""
+    """NumPy lets every bit be shifted out, as a negative amount does too, and TOSA does not."""
     span, parts = b.spans[op.inputs[1]], [amount]
+    if span.low < 0:
+        amount = b(tosa.Select, b(tosa.Greater, 0, amount, dtype=BOOL), 32, amount)
     if span.low < 0 or span.high > 31:
         parts = [b.clamp(amount, 0, 16), b(tosa.Sub, b.clamp(amount, 16, 32), 16)]
     for part in parts:

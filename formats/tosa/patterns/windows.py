@@ -44,7 +44,8 @@ def overhangs(image: Shape, made: Shape, slidings: Sequence[Sliding]) -> list[in
 def fitted(b: Builder, x: Laid, made: Shape, slidings: Sequence[Sliding]) -> tuple[Laid, Shape]:
     """TOSA's last window must end where the padded image does. Gives the image and its pads."""
     beyond = overhangs(x.shape, made, slidings)
-    sizes = (size + min(more, 0) for size, more in zip(x.shape[2:], beyond, strict=True))
+    sizes = [size + min(more, 0) for size, more in zip(x.shape[2:], beyond, strict=True)]
+    require(min(sizes) > 0, "its windows lie wholly in the padding")
     pads = (
         end for s, more in zip(slidings, beyond, strict=True) for end in (s.before, max(more, 0))
     )

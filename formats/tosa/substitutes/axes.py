@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....dialects import graph as g
 from ....dialects.fields import integer, integers, require
 from ....dialects.graph import Builder, Value
 from ....dialects.graph.reductions import highest, lowest
+from ....passes.analysis.mosaic import dense_strides
 from ..layout import with_size
 from ..patterns.windows import is_plain_pool, overhangs
 from ..storage import I8, I32
@@ -58,18 +59,14 @@ def _pool(op: g.MaxPool | g.SumPool, b: Builder, x: Value) -> Value | None:
     return x
 
 
-def _from_the_start(b: Builder, indices: Value, sizes: Any) -> Value:
+def _from_the_start(b: Builder, indices: Value, sizes: ArrayLike) -> Value:
     indices = b(g.Cast, indices, element=I32)
     return b(g.Where, b(g.Less, indices, 0), b(g.Add, indices, np.array(sizes, I32)), indices)
 
 
-def _strides(shape: tuple[int, ...]) -> list[int]:
-    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-
-
 def _gather_elements(op: g.GatherElements, b: Builder, x: Value, indices: Value) -> Value:
     shape, grid = x.type.static_shape, np.indices(indices.type.static_shape, I32, sparse=True)
-    strides = _strides(shape)
+    strides = dense_strides(shape, range(len(shape)))
     places = b(g.Mul, _from_the_start(b, indices, shape[op.axis]), strides[op.axis])
     for axis, stride in enumerate(strides):
         if axis != op.axis and grid[axis].size > 1:
@@ -80,9 +77,8 @@ def _gather_elements(op: g.GatherElements, b: Builder, x: Value, indices: Value)
 def _gather_nd(op: g.GatherND, b: Builder, x: Value, indices: Value) -> Value:
     (*outer, depth), shape, batch = indices.type.static_shape, x.type.static_shape, op.batch_dims
     chosen, rest = shape[: batch + depth], shape[batch + depth :]
-    terms = b(
-        g.Mul, _from_the_start(b, indices, chosen[batch:]), np.array(_strides(chosen)[batch:], I32)
-    )
+    strides = np.array(dense_strides(chosen[batch:], range(depth)), I32)
+    terms = b(g.Mul, _from_the_start(b, indices, chosen[batch:]), strides)
     places = b(g.ReduceSum, terms, axes=[len(outer)], keepdims=False)
     if batch:
         firsts = np.arange(math.prod(shape[:batch]), dtype=I32) * math.prod(chosen[batch:])
@@ -152,6 +148,19 @@ def _reduce_sum(op: g.ReduceSum, b: Builder, x: Value) -> Value | None:
     return g.reshape(b, b(g.SumPool, x, kernel=shape[2:]), op.result.type.dims)
 
 
+def _reduce_prod(op: g.ReduceProd, b: Builder, x: Value) -> Value | None:
+    """TOSA's takes only floats, so each round multiplies one half of the integers by the other."""
+    if x.type.is_float:
+        return None
+    none = (0,) * x.type.rank
+    for axis in op.axes:
+        while (size := x.type.static_shape[axis]) != 1:
+            half = max(-(-size // 2), 1)
+            x = b(g.Pad, x, before=none, after=with_size(none, axis, 2 * half - size), value=1)
+            x = b(g.Mul, *(g.slice_axis(b, x, axis, start, half) for start in (0, half)))
+    return g.reshape(b, x, op.result.type.dims)
+
+
 ALONG_AXES: dict[type[g.Op], Callable[..., Value | None]] = {
     g.ArgTopK: _arg_top_k,
     g.CumSum: _cum_sum,
@@ -159,6 +168,7 @@ ALONG_AXES: dict[type[g.Op], Callable[..., Value | None]] = {
     g.GatherElements: _gather_elements,
     g.GatherND: _gather_nd,
     g.MaxPool: _pool,
+    g.ReduceProd: _reduce_prod,
     g.ReduceSum: _reduce_sum,
     g.Share: _share,
     g.SumPool: _pool,

@@ -17,7 +17,7 @@ _MOST_MULTIPLIED = 64
 
 
 def _pow(op: g.Pow, b: Builder, x: Value, y: Value) -> Value | None:
-    """TOSA's takes no negative base."""
+    """TOSA's takes no negative base, nor 0 to the power of 0."""
     given = g.array_of(y)
     if given is not None and compact(given).size == 1:
         exponent, shape = given.flat[0].item(), op.result.type.dims
@@ -30,15 +30,15 @@ def _pow(op: g.Pow, b: Builder, x: Value, y: Value) -> Value | None:
         return None
     if y.type.dtype != x.type.dtype:
         return b(g.Pow, x, b(g.Cast, y, element=x.type.dtype))
-    base = g.array_of(x)
-    is_fraction = given is not None and (given % 1 != 0).all()
-    if is_fraction or g.producer(x, g.Abs) or (base is not None and (base >= 0).all()):
+    if given is not None and (given % 1 != 0).all():
         return None
-    size, half = b(g.Pow, b(g.Abs, x), y), b(g.Mul, y, 0.5)
+    if (base := g.array_of(x)) is not None and (base > 0).all():
+        return None
+    size, half = b(g.Where, b(g.Equal, y, 0), 1, b(g.Abs, x)), b(g.Mul, y, 0.5)
+    (size,) = b.insert(g.Pow(size, y))  # as it is, or it would come here again
     signed = b(g.Where, b(g.Equal, b(g.Floor, half), half), size, b(g.Neg, size))
-    return b(
-        g.Where, b(g.Less, x, 0), b(g.Where, b(g.Equal, b(g.Floor, y), y), signed, math.nan), size
-    )
+    negative = b(g.Where, b(g.Equal, b(g.Floor, y), y), signed, math.nan)
+    return b(g.Where, b(g.Less, x, 0), negative, size)
 
 
 def _power(b: Builder, x: Value, exponent: int) -> Value:
@@ -89,14 +89,19 @@ def _asinh(op: g.Op, b: Builder, x: Value) -> Value:
     size = b(g.Abs, x)
     inverse = b(g.Reciprocal, size)
     root = b(g.Sqrt, b(g.Add, b(g.Mul, inverse, inverse), 1))
-    return b(
-        g.Mul, b(g.Sign, x), b(g.Log1p, b(g.Add, size, b(g.Div, size, b(g.Add, inverse, root))))
-    )
+    near = b(g.Log1p, b(g.Add, size, b(g.Div, size, b(g.Add, inverse, root))))
+    return b(g.Mul, b(g.Sign, x), _or_log_of_twice(b, size, near))
 
 
 def _acosh(op: g.Op, b: Builder, x: Value) -> Value:
     above = b(g.Sub, x, 1)
-    return b(g.Log1p, b(g.Add, above, b(g.Mul, b(g.Sqrt, above), b(g.Sqrt, b(g.Add, x, 1)))))
+    near = b(g.Log1p, b(g.Add, above, b(g.Mul, b(g.Sqrt, above), b(g.Sqrt, b(g.Add, x, 1)))))
+    return _or_log_of_twice(b, x, near)
+
+
+def _or_log_of_twice(b: Builder, x: Value, near: Value) -> Value:
+    """Far from 0 both functions are `log(2 * x)`, and their sums would overflow."""
+    return b(g.Where, b(g.Greater, x, 2**13), b(g.Add, b(g.Log, x), math.log(2)), near)
 
 
 def _atanh(op: g.Op, b: Builder, x: Value) -> Value:

@@ -108,6 +108,8 @@ def test_float_functions(dtype, tmp_path):
         yield from (b(g.Cast, y, element=other) for other in (np.int8, np.int64, np.bool_))
         yield b(g.Floor, b(g.Div, b(g.Mul, b(g.Ceil, y), 41), 41))
         yield b(g.Atan, x)
+        yield from (b(kind, b(g.Mul, b(g.Abs, y), 9000)) for kind in (g.Asinh, g.Acosh))
+        yield b(g.Pow, b(g.Sub, y, 1), b(g.Sub, y, 1))
         yield from (b(kind, b(g.Clamp, x, min=-1, max=1)) for kind in (g.Asin, g.Acos))
         for data, largest in itertools.product((x, y), (False, True)):
             yield from b.many(g.TopK, data, axis=0, k=12, largest=largest)
@@ -126,10 +128,11 @@ def test_integer_functions(dtype, tmp_path):
         kinds = g.Add, g.Sub, g.Mul, g.Div, g.Mod, g.Min, g.Max, g.BitwiseXor, g.Less, g.Equal
         yield from (b(kind, x, y) for kind in kinds)
         yield from (b(g.Mod, x, y, fmod=True), b(g.Clamp, x, min=3, max=90), b(g.Pow, y, 2))
-        amount = b(g.BitwiseAnd, y, 63)
+        amount = b(g.Sub, b(g.BitwiseAnd, y, 63), 9)
         yield from (b(g.BitShift, x, amount, direction=way) for way in ("LEFT", "RIGHT"))
         yield from (b(g.Cast, x, element=t) for t in (np.uint8, np.int16, np.float32, np.bool_))
         yield from (b(kind, x, axes=[1]) for kind in (g.ReduceMax, g.ReduceSum, g.ArgMax, g.ArgMin))
+        yield b(g.ReduceProd, b(g.BitwiseOr, x, 1), axes=[0, 1])
         yield from (b(g.CumSum, x, axis=1, exclusive=flag, reverse=flag) for flag in (False, True))
         yield from (b(g.Pad, x, before=(1, 0), after=(0, 2), value=7), b(g.Concat, x, y, axis=0))
         yield b(g.MatMul, x, b(g.Transpose, y, perm=(1, 0)))
@@ -320,3 +323,20 @@ def test_branches_and_loops(turns, tmp_path):
     inputs = {"n": np.array(turns), "x": np.float32([1, 2]), "rows": rows}
     found = in_reference_model(model, inputs, tmp_path, EXTENSIONS)
     assert_close(found, npuc.evaluate(model, inputs))
+
+
+def test_a_while_loop_as_it_is_exported(tmp_path):
+    model = parse_text("""
+      func.func @main(%x: tensor<f32>) -> tensor<f32> {
+        %true = graph.constant true : tensor<i1>
+        %ended, %y = graph.loop %i {carried = 2, conditional = true, trips = 9223372036854775807}
+            (%goes_on = %true, %h = %x) {
+          %twice = graph.add %h, %h : tensor<f32>
+          %nine = graph.constant 9.0 : tensor<f32>
+          %is_small = graph.less %twice, %nine : tensor<i1>
+          graph.yield %is_small, %twice
+        } : tensor<i1>, tensor<f32>
+        return %y : tensor<f32>
+      }""")
+    found = in_reference_model(model, {"x": np.ones((), np.float32)}, tmp_path, EXTENSIONS)
+    assert list(found.values()) == [16]
