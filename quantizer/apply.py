@@ -58,7 +58,7 @@ class _QuantizeOp(RewritePattern):
 
     grids: Grids
     twins: dict[SSAValue, Value] = field(default_factory=dict[SSAValue, Value])
-    converted: dict[SSAValue, Value] = field(default_factory=dict[SSAValue, Value])
+    converted: dict[tuple[Value, Grid], Value] = field(default_factory=dict)
     """The rounded forms of values that are made as floats."""
 
     @op_type_rewrite_pattern
@@ -67,11 +67,13 @@ class _QuantizeOp(RewritePattern):
             return
         b = Inserter(rewriter, op)
         if layer := Layer.of(op):
-            operands = [self._operand(b, op.x), *self._weights(b, layer)]
+            operands = [self._operand(b, op, op.x), *self._weights(b, layer)]
         elif isinstance(op, NORMS):
-            operands = [self._operand(b, op.x), *(_parameter(b, x) for x in op.inputs[1:])]
+            operands = [self._operand(b, op, op.x), *(_parameter(b, x) for x in op.inputs[1:])]
         else:
-            operands = [self._operand(b, x) for x in op.inputs]
+            operands = [self._operand(b, op, x) for x in op.inputs]
+        if ends := self.grids.domain(op):
+            operands = [b(g.Clamp, operands[0], min=ends.low, max=ends.high)]
         if not is_real(op.result):
             self.twins[op.result] = b.like(op, *operands)
             return
@@ -83,17 +85,17 @@ class _QuantizeOp(RewritePattern):
         set_hint(y, op.result.name_hint)
         self.twins[op.result] = y
 
-    def _operand(self, b: Inserter, x: Value) -> Value:
+    def _operand(self, b: Inserter, op: Op, x: Value) -> Value:
         if x in self.twins or not is_real(x):
             return self.twins.get(x, x)
-        if x not in self.converted:
-            grid = self.grids.of(x)
+        grid = self.grids.of_operand(op, x)
+        if (x, grid) not in self.converted:
             if (array := g.array_of(x)) is not None:
                 stored = np.broadcast_to(grid.stored(g.compact(array)), array.shape)
-                self.converted[x] = b.constant_for(x, stored, _element(grid))
+                self.converted[x, grid] = b.constant_for(x, stored, _element(grid))
             else:
-                self.converted[x] = b(g.Quantize, x, element=_element(grid))
-        return self.converted[x]
+                self.converted[x, grid] = b(g.Quantize, x, element=_element(grid))
+        return self.converted[x, grid]
 
     def _weights(self, b: Inserter, layer: Layer) -> list[Value]:
         x, *sources = layer.op.inputs

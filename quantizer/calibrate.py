@@ -138,7 +138,7 @@ def _bounds(value: Value) -> Range:
     """What no input can take a value beyond."""
     match op := value.owner:
         case g.Clamp():
-            return Range(min(op.min, op.max), op.max)
+            return Range(op.min, op.max)
         case g.Sigmoid() | g.HardSigmoid() | g.Softmax():
             return Range(0, 1)
         case g.Tanh():

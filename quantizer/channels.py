@@ -31,7 +31,6 @@ class ChannelFlow:
 
     def __init__(self, block: Block) -> None:
         self.of: dict[Value, Channels] = {}
-        self.layers: list[Layer] = []
         self._leaders: list[int] = [0]
         """A forest of the channels that must share a scale. Those under 0 must keep theirs."""
         for op in g.body_ops(block):
@@ -64,7 +63,6 @@ class ChannelFlow:
             ids = np.arange(layer.outputs) + len(self._leaders)
             self._leaders += ids.tolist()
             self.of[op.result] = Channels(layer.channel_axis, ids)
-            self.layers.append(layer)
             return
         is_reached = any(x in self.of for x in op.inputs) and len(op.results) == 1
         if is_reached and is_real(op.result) and (found := self._through(op)):
@@ -114,7 +112,7 @@ def _moved(op: Op, source: Channels) -> Channels | None:
             return source if op.min <= 0 <= op.max else None
         case g.LeakyRelu() | g.PRelu() | g.Identity():
             return source if before == after else None
-        case g.Pool():
+        case g.MaxPool() | g.AveragePool() | g.SumPool():
             return source if axis == 1 else None
         case g.Resize():
             is_kept = before[axis] == after[axis] and (not op.scales or op.scales[axis] == 1)

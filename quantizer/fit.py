@@ -84,12 +84,14 @@ class _Abreast:
         terms = layer.weights.size // layer.outputs
         rows = min(max(_ROWS_A_TERM * terms, _LEAST_ROWS), _MOST_ROWS)
         for sized, (exact, rounded) in zip(self.sized, self._pairs(op.x), strict=False):
-            views = [_windows(sized[op], x) for x in (self.grids.seen(op.x, rounded), exact)]
+            views = [_windows(sized[op], x) for x in (self.grids.seen(op, op.x, rounded), exact)]
             places = views[0].shape[: layer.weights.ndim - 1]
             if total := math.prod(places):
                 count = min(total, -(-rows // len(self.sized)))
                 picks = np.unravel_index(np.sort(random.choice(total, count, False)), places)
-                regression.add(*(_rows(view[picks], layer.groups) for view in views))
+                found, wanted = (_rows(view[picks], layer.groups) for view in views)
+                if not np.isnan(found.sum()):  # as a float op may make of rounded operands
+                    regression.add(found, wanted)
         return regression.solve()
 
     def advance(self, op: Op) -> None:

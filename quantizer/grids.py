@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from xdsl.ir import Block
@@ -28,6 +29,13 @@ _ARITHMETIC = (
     g.Add, g.Sub, g.Mul, g.Max, g.Min, g.PRelu, g.AveragePool, g.ReduceMean, g.Resize, g.Softmax,
     ArgReduce,
 )  # fmt: skip
+_DOMAINS: dict[type[Op], Range] = {
+    **dict.fromkeys((g.Acos, g.Asin, g.Atanh), Range(-1, 1)),
+    **dict.fromkeys((g.Log, g.Sqrt), Range(0, np.inf)),
+    g.Acosh: Range(1, np.inf),
+    g.Log1p: Range(-1, np.inf),
+}
+"""Beyond these, a function gives NaN."""
 
 
 def grid_for(ends: Range) -> Grid:
@@ -136,6 +144,19 @@ class Grids:
             self._grids[value] = grid_for(ends) if ends else constant_grid(np.asarray(array))
         return self._grids[value]
 
+    def of_operand(self, op: Op, value: Value) -> Grid:
+        """A constant choice may be a mask, which saturates the grid of each op that shares it."""
+        is_mask = isinstance(op, g.Where) and g.array_of(value) is not None
+        return self.of(op.result if is_mask else value)
+
+    def domain(self, op: Op) -> Range | None:
+        """The ends of its operand's grid that a function can take, if rounding could leave them."""
+        if (ends := _DOMAINS.get(type(op))) is None:
+            return None
+        points = self.of(op.x).real(np.arange(LEAST, GREATEST + 1))
+        inside = points[(ends.low <= points) & (points <= ends.high)].tolist()
+        return Range(inside[0], inside[-1]) if 0 < len(inside) < len(points) else None
+
     def _probabilities(self, value: Value) -> Grid:
         """Weights for a product may all be small. Any others get all of 0 to 1."""
         reader = sole_reader(value)
@@ -166,15 +187,17 @@ class Grids:
             return list
         if layer := Layer.of(op):
             weights = layer.real(self.weights(layer))
-            return lambda arrays: [self.seen(op.x, arrays[0]), *weights]
+            return lambda arrays: [self.seen(op, op.x, arrays[0]), *weights]
         if isinstance(op, NORMS):
-            return lambda arrays: [self.seen(op.x, arrays[0]), *arrays[1:]]
-        return lambda arrays: list(map(self.seen, op.inputs, arrays))
+            return lambda arrays: [self.seen(op, op.x, arrays[0]), *arrays[1:]]
+        if ends := self.domain(op):
+            return lambda arrays: [self.seen(op, op.x, arrays[0]).clip(*ends)]
+        return lambda arrays: list(map(partial(self.seen, op), op.inputs, arrays))
 
-    def seen(self, value: Value, array: Array) -> Array:
+    def seen(self, op: Op, value: Value, array: Array) -> Array:
         """A value as an integer op reads it. One that such an op made is on its grid already."""
         is_rounded = value.owner in self.integer_ops or not is_real(value)
-        return array if is_rounded else snapped(array, self.of(value))
+        return array if is_rounded else snapped(array, self.of_operand(op, value))
 
     def results(self, op: Op, arrays: Sequence[Array]) -> Sequence[Array]:
         rounds = op in self.integer_ops and is_real(op.result)

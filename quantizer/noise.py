@@ -18,7 +18,7 @@ from ..dialects.module import entry
 from ..formats.onnx import run_opaque
 from ..formats.tensors import Signature
 from ..simulator.interpreter import interpret
-from .grids import Grids, is_real, only_chooses, tables
+from .grids import GREATEST, LEAST, Grids, is_real, only_chooses, tables
 from .running import Progress, Runner, Sized, Values
 from .samples import Sample, Samples
 
@@ -123,7 +123,7 @@ class _Tracer:
             elements += _OP_ELEMENTS + sum(getattr(y, "size", 0) for y in results)
             if op in self.grids.integer_ops and is_real(op.result) and not only_chooses(op):
                 (want,), (got,) = results, self._rounded(op, sized, values)
-                want = want.clip(*self.grids.of(op.result).real(np.array([-128, 127])))
+                want = want.clip(*self.grids.of(op.result).real(np.array([LEAST, GREATEST])))
                 own[op] = _power(want, got) / max(_power(want, np.zeros_like(want)), 1e-300)
             runner.advance(op, results, values)
         return set(nlargest(_MOST_SUSPECTS, own, key=own.__getitem__)), elements

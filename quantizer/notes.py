@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FloatAttr, UnitAttr, f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 
 from ..dialects import graph as g
 from ..dialects.graph.constants import Payload
@@ -34,8 +34,8 @@ class Weights(NamedTuple):
     bias: g.Array | None
 
 
-def _function(block: Block) -> FuncOp:
-    function = block.parent_op()
+def _function(argument: SSAValue) -> FuncOp:
+    function = argument.owner.parent_op()
     assert isinstance(function, FuncOp)
     return function
 
@@ -48,29 +48,23 @@ def _note(value: SSAValue, key: str) -> Attribute | None:
     """A result's note is an attribute of its op, and an input's is one of its argument."""
     if isinstance(value, OpResult):
         return value.op.attributes.get(_key(value, key))
-    block = value.owner
-    assert isinstance(block, Block)
-    entries = _function(block).arg_attrs
-    return entries.data[block.args.index(value)].data.get(key) if entries else None
+    entries = _function(value).arg_attrs
+    return entries.data[cast(BlockArgument, value).index].data.get(key) if entries else None
 
 
 def _write(value: SSAValue, key: str, note: Attribute) -> None:
     if isinstance(value, OpResult):
         value.op.attributes[_key(value, key)] = note
         return
-    block = value.owner
-    assert isinstance(block, Block)
-    function = _function(block)
-    entries = function.arg_attrs or [DictionaryAttr({})] * len(block.args)
-    function.arg_attrs = ArrayAttr(
-        DictionaryAttr({**entry.data, key: note}) if arg is value else entry
-        for arg, entry in zip(block.args, entries, strict=True)
-    )
+    function, index = _function(value), cast(BlockArgument, value).index
+    given = function.arg_attrs
+    entries = [*given.data] if given else [DictionaryAttr({})] * len(function.args)
+    entries[index] = DictionaryAttr({**entries[index].data, key: note})
+    function.arg_attrs = ArrayAttr(entries)
 
 
 def _malformed(value: SSAValue, wanted: str) -> NpucError:
-    owner = value.owner
-    return located(_function(owner) if isinstance(owner, Block) else owner, f"needs {wanted}")
+    return located(value.op if isinstance(value, OpResult) else _function(value), f"needs {wanted}")
 
 
 def range_of(value: SSAValue) -> Range | None:

@@ -108,14 +108,18 @@ def _rewritten(op: Op, b: Inserter) -> Value | None:
         case g.Dequantize() | g.Cast() if (stored := g.array_of(op.x)) is not None:
             return b.constant_for(op.x, g.evaluate(op, [stored])[0], None)
         case g.Div() if (divisor := g.array_of(op.inputs[1])) is not None and divisor.all():
-            return b(g.Mul, op.x, 1 / divisor)
+            with np.errstate(over="ignore"):
+                inverse = 1 / divisor
+            return b(g.Mul, op.x, inverse) if np.isfinite(inverse).all() else None
         case g.Div():
             return b(g.Mul, op.x, b(g.Reciprocal, op.inputs[1]))
         case g.Pow() if (power := g.array_of(op.inputs[1])) is not None and power.size == 1:
             return _power(b, op.x, power.item()) if power.ndim <= op.x.type.rank else None
-        case g.ReduceSum() if is_real(op.x):
+        case g.ReduceSum() if op.x.type.dtype == op.result.type.dtype:
             count = product(op.x.type.dims[axis] for axis in op.axes)
-            is_counted = isinstance(count, int) and count > 0
+            is_counted = isinstance(count, int) and 0 < count <= float(
+                np.finfo(op.x.type.dtype).max
+            )
             return b(g.Mul, b(g.ReduceMean, op.x, **op.attrs), count) if is_counted else None
         case g.BatchNorm():
             return _affine(op, b)

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import pickle
 import weakref
-from collections.abc import Iterable, Iterator
-from tempfile import TemporaryFile, gettempdir
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Generic, TypeVar
 
 from ..errors import NpucError
 
 T = TypeVar("T")
+_IN_MEMORY = 2**20
+"""A tape of up to so many bytes needs no file, of which a process may open only so many."""
 
 
 class Tape(Generic[T]):
     """A sequence in a nameless temporary file, which goes when the tape does."""
 
-    def __init__(self, items: Iterable[T] = ()) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._count = 0
-        for item in items:
-            self.append(item)
 
     def append(self, item: T) -> None:
         try:

@@ -90,7 +90,14 @@ def chosen_mask(b, keys):
     return [b(g.Where, b(g.Cast, keys, element=np.bool_), np.float32(0), np.float32(-np.inf))]
 
 
+def shared_mask(b, x):
+    hidden = b.constant(-np.inf, np.float32)
+    scores = (b(g.Where, TRIANGLE, dense(b, x, 6, seed), hidden) for seed in range(2))
+    return [b(g.Softmax, y, axis=2) for y in scores]
+
+
 CASES = {
+    "shared-mask": (shared_mask, {"x": TOKENS}),
     "residual": (residual, {"x": IMAGE}),
     "dynamic-batch": (residual, {"x": (symbol("batch"), *IMAGE[1:])}),
     "squeeze-excite": (squeeze_excite, {"x": IMAGE}),
@@ -152,6 +159,30 @@ def test_c_gives_the_same_bits(case):
     *known, unseen = samples_of(inputs, 5, 0)
     small = npuc.quantize(module_of(layers, **inputs), known)
     np.testing.assert_equal(built(small, "cpu").run(unseen), npuc.evaluate(small, unseen))
+
+
+@pytest.mark.parametrize("kind, low, high", [(g.Asin, -1, 0.8), (g.Acosh, 1, 3.3)])
+def test_rounding_takes_no_value_out_of_a_functions_domain(kind, low, high):
+    model = module_of(lambda b, x: b(kind, b(g.Clamp, x, min=low, max=high)), x=[64])
+    samples = [{"x": 3 * weights(64, seed=seed)} for seed in range(8)]
+    want, got = (npuc.evaluate(m, samples[0])["y0"] for m in (model, npuc.quantize(model, samples)))
+    assert np.abs(want - got).max() < 0.2
+
+
+def test_what_would_overflow_float16_stays_as_it_is():
+    def layers(b, x):
+        return b(g.ReduceSum, x, axes=[0]), b(g.Div, b(g.Tanh, x), 1e-5)
+
+    x = np.float16(weights(70_000) / 100)
+    small = npuc.quantize(module_of(layers, x=g.tensor(x.dtype, x.shape)), [{"x": x}])
+    assert set(left_float(small).values()) == {"graph.reduce_sum", "graph.div"}
+
+
+def test_small_tensors_need_no_files(monkeypatch):
+    """A wide graph has more of them live than a process may open."""
+    monkeypatch.delattr("tempfile.TemporaryFile")
+    layers, inputs = CASES["two-towers"]
+    assert not left_float(npuc.quantize(module_of(layers, **inputs), samples_of(inputs, 4, 0)))
 
 
 def test_it_leaves_under_half_the_noise_of_plain_rounding():
