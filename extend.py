@@ -21,11 +21,14 @@ from .dialects.graph.windows import Margins, Sliding, channels_first, padded, wi
 from .dialects.module import functions
 from .formats.onnx.emitter import exporter
 from .formats.onnx.node import importer
+from .formats.onnx.ops import load_rare_families
 from .formats.text.context import register_dialect
 from .passes.fusion.kernel import FusionPattern, Kernel
 from .passes.fusion.operator_fusion import fusion_pattern
 from .passes.registry import compiler_pass
 from .passes.rule import Options, Outcome, Rewriter, rule, why_shared
+
+load_rare_families()  # so that a plug-in's ONNX mappings come after npuc's own, and win
 
 __all__ = [
     "Array", "Builder", "Elementwise", "FreshResults", "FusionPattern", "IsElementwise", "Kernel",

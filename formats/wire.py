@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ..errors import NpucError
 
 Routes = dict[int, "Routes"]
 """Field numbers that lead through nested messages. An empty one is the end of a route."""
+WEIGHT_ROUTES: Routes = {7: {5: {}, 1: {5: {5: {}}}}}
+"""From an ONNX model to its initialisers and to its Constant nodes' tensors."""
 _VARINT, _DELIMITED = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
 
+@lru_cache(maxsize=256)
 def prefix(field: int, length: int) -> bytes:
     """The bytes that come before a field of this length."""
     encoded = bytearray()
@@ -24,6 +28,8 @@ def prefix(field: int, length: int) -> bytes:
 
 
 def _varint(data: memoryview, position: int, end: int) -> tuple[int, int]:
+    if position < end and (byte := data[position]) < 128:
+        return byte, position + 1
     number = shift = 0
     while position < end and shift < 70:
         byte = data[position]

@@ -11,13 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import NpucError
-from ..wire import Routes, delimited, spans_around
+from ..wire import WEIGHT_ROUTES, delimited, spans_around
 from .reading import PathLike, read_head
 
 _ONNX_START = b"\x08"  # `ir_version`, the first field
 _ONNX_LOCATION = re.compile(rb"\n\x08location\x12")
-_ONNX_WEIGHTS: Routes = {7: {5: {}, 1: {5: {5: {}}}}}
-"""The fields that lead to initialisers and to Constant nodes' tensors."""
 _LONG_BYTES = 2**14
 """A tensor of this size holds its own data, and so names no file."""
 _SMALL_FILE_BYTES = 2**22
@@ -122,7 +120,7 @@ def _named_in(path: PathLike) -> set[str]:
 def _onnx_names(data: memoryview) -> Iterator[bytes]:
     if len(data) <= _SMALL_FILE_BYTES and not _ONNX_LOCATION.search(data):
         return
-    for start, end in spans_around(data, 0, len(data), _ONNX_WEIGHTS, _LONG_BYTES):
+    for start, end in spans_around(data, 0, len(data), WEIGHT_ROUTES, _LONG_BYTES):
         for found in _ONNX_LOCATION.finditer(data, start, end):
             yield bytes(delimited(data, found.end(), end))
 

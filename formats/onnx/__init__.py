@@ -99,12 +99,13 @@ def random_draw(op: Opaque) -> bytes | None:
 
 def count_ops(path: PathLike) -> Counter[str]:
     """How many nodes of each kind an ONNX file has, in its graph and functions and at any depth."""
-    from .protos import kind_of, nested_nodes
+    from .protos import node_kinds
     from .reading import ModelFile
 
     model = ModelFile.open(path).model
-    nodes = (node for holder in (model.graph, *model.functions) for node in holder.node)
-    return Counter(kind_of(inner) for node in nodes for inner in nested_nodes(node))
+    return Counter(
+        kind for holder in (model.graph, *model.functions) for kind in node_kinds(holder)
+    )
 
 
 def invalidity(path: PathLike) -> str | None:

@@ -32,6 +32,7 @@ SMALL = 32
 """The most elements that are folded here: two for each axis. The rules fold larger constants."""
 _LONGEST_EXPRESSION = 400
 """Characters. Nesting can double an expression with each op; beyond this it is left to run time."""
+_LISTS = tuple, list
 _INDEX_TYPES = (np.dtype(np.int64), np.dtype(np.int32))
 
 
@@ -72,8 +73,9 @@ class Known:
     ) -> None:
         array = np.asarray(array)
         self.dtype = array.dtype if dtype is None else np.dtype(dtype)
-        self.is_symbolic = array.dtype == object and Expr in map(type, array.flat)
-        self.array: g.Array = array if self.is_symbolic else array.astype(self.dtype, copy=False)
+        self.is_symbolic = array.dtype.hasobject and Expr in map(type, array.flat)
+        is_kept = dtype is None or self.is_symbolic
+        self.array: g.Array = array if is_kept else array.astype(self.dtype, copy=False)
         self.name = name
         self.value: g.Value | None = None
 
@@ -88,6 +90,10 @@ class Known:
 
 Operand = g.Value | Known
 """A value or a `Known`. Each has a `type`, and `Folder` takes both."""
+
+
+def _is_small(x: object) -> bool:
+    return type(x) is Known and x.array.size <= SMALL
 
 
 def as_value(x: Operand) -> g.Value:
@@ -127,6 +133,8 @@ class Folder(g.Builder):
         super().__init__(block)
         self.root = block
         """Constants go here, so that they serve every region."""
+        self._stored = g.Builder(block)
+        """Builds the constants that have a name of their own."""
         self.layer: str | None = None
         self.sizes: set[Dim] = set()
         """Expressions that are never negative, since some tensor has them in its shape."""
@@ -135,13 +143,14 @@ class Folder(g.Builder):
         self, kind: type[g.Op], *operands: Any, element: object = None, **attrs: object
     ) -> Sequence[Any]:
         known = None
-        if operands and all(type(x) is Known and x.array.size <= SMALL for x in operands):
+        if operands and all(map(_is_small, operands)):
             known = self._fold(kind, operands, element, attrs)
             if known is not None and known.is_nameable:
                 return [known]
         for value in attrs.values():
-            entries = value if isinstance(value, tuple | list) else (value,)
-            supported(all(map(is_nameable, entries)), "needs a size that only the data decides")
+            entries = value if isinstance(value, _LISTS) else (value,)
+            if Expr in map(type, entries):
+                supported(all(map(is_nameable, entries)), "needs a size that only the data decides")
         values = [self.value(x) if type(x) is Known else x for x in operands]
         results = super().many(kind, *values, element=element, **attrs)
         if known is None or any(map(is_unwieldy, known.array.flat)):
@@ -156,13 +165,12 @@ class Folder(g.Builder):
     def insert(self, op: g.Op) -> Sequence[g.Value]:
         if self.location is None and self.layer is not None:
             self.location = g.named(self.layer)
-        super().insert(op)
-        for value in op.results:
+        for value in super().insert(op):
             known = value.type
             if type(known) is g.Tensor and not (known.is_static or all(map(_is_plain, known.dims))):
                 plain = known.with_dims(d if _is_plain(d) else anonymous() for d in known.dims)
                 Rewriter.replace_value_with_new_type(value, plain)
-        return cast("Sequence[g.Value]", op.results)
+        return op.outputs
 
     def value(self, x: Operand) -> g.Value:
         if type(x) is not Known:
@@ -172,11 +180,12 @@ class Folder(g.Builder):
             value = sizes if x.dtype == np.int64 else self(g.Cast, sizes, element=x.dtype)
             x.value = value if self.block is self.root else None
             return value
-        if x.value is None:
+        if x.value is None and x.name:
+            self._stored.location = g.named(x.name)
+            x.value = self._stored.constant(x.array)
+        elif x.value is None:
             inner, self.block = self.block, self.root
             x.value, self.block = self.constant(x.array), inner
-            if x.name:
-                cast("g.Op", x.value.owner).location = g.named(x.name)
         return x.value
 
     def is_size(self, dim: Dim) -> bool:
@@ -192,10 +201,10 @@ class Folder(g.Builder):
     ) -> Known | None:
         """Give None for whatever is amiss: building the op then names the fault."""
         try:
+            if kind in _MOVES:
+                return _move(kind, operands, attrs)
             with np.errstate(all="ignore"):
-                if kind in _MOVES:
-                    known = _move(kind, operands, attrs)
-                elif any(x.is_symbolic for x in operands):
+                if any(x.is_symbolic for x in operands):
                     known = self._symbolic(kind, operands, element, attrs)
                 elif kind is g.Cast:
                     known = Known(operands[0].array, cast("DTypeLike", element))
@@ -275,9 +284,9 @@ class Folder(g.Builder):
 
 def _move(kind: type[g.Op], operands: Sequence[Known], attrs: dict[str, Any]) -> Known | None:
     data = operands[:1] if kind is g.Gather else operands[1:] if kind is g.Where else operands
-    if any(x.dtype != data[0].dtype for x in data):
+    if len(data) > 1 and any(x.dtype != data[0].dtype for x in data):
         return None
-    moved = np.asarray(_MOVES[kind](*(x.array for x in operands), **attrs))
+    moved = np.asarray(_MOVES[kind](*[x.array for x in operands], **attrs))
     return Known(moved, data[0].dtype) if moved.size <= SMALL else None
 
 

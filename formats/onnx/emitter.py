@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar, cast
 
 import numpy as np
@@ -25,6 +26,7 @@ OpT = TypeVar("OpT", bound=g.Op)
 Written = str | g.Value | Sequence[Input] | None
 Exporter = Callable[[OpT, "Emitter"], Written]
 _EXPORTERS: dict[tuple[type, bool], list[Exporter[g.Op]]] = {}
+_SINGLE = str, SSAValue
 
 
 def exporter(
@@ -44,10 +46,9 @@ def exporter(
     return enter
 
 
-def _exporters(op: g.Op) -> Iterator[Exporter[g.Op]]:
-    quantized = op.is_quantized
-    for kind in type(op).__mro__:
-        yield from _EXPORTERS.get((kind, quantized), ())
+def entered_for(kind: type[g.Op], quantized: bool) -> list[Exporter[g.Op]]:
+    """The exporters for a class and then for each of its bases."""
+    return [write for base in kind.__mro__ for write in _EXPORTERS.get((base, quantized), ())]
 
 
 class _Exporting(g.Builder):
@@ -69,8 +70,14 @@ class _Exporting(g.Builder):
 
 
 class Emitter(Lines):
-    def __init__(self, header: Header, opset: int) -> None:
+    def __init__(
+        self,
+        header: Header,
+        opset: int,
+        exporters_for: Callable[[type[g.Op], bool], Sequence[Exporter[g.Op]]],
+    ) -> None:
         super().__init__(header, opset)
+        self._exporters_for = cache(exporters_for)
         self.b: g.Builder = _Exporting(self)
         self.sizes = SizeWriter(self)
         self.types_agree = True
@@ -79,23 +86,27 @@ class Emitter(Lines):
     def export(self, op: g.Op) -> None:
         if isinstance(op, g.Constant):
             return
-        outer = self.layer, self._is_pure
-        self.layer = op.location.desc.data if isinstance(op.location, NameLoc) else self.layer
+        outer, location = (self.layer, self._is_pure), op.location
+        self.layer = location.desc.data if type(location) is NameLoc else self.layer
         self._is_pure = op.is_pure
-        for write in _exporters(op):
-            with suppress(Unnameable):  # a plainer form may do without that size
-                if (results := write(op, self)) is not None:
-                    break
-        else:
-            results = None if op.is_quantized else self._decomposed(op)
-        if results is None:
+        if (results := self._results(op)) is None:
             self.require(SINCE.get(op.onnx or "", 0), str(op.onnx))
             raise Invalid(f"has no form in ONNX at opset {self.opset}")
-        results = [results] if isinstance(results, str | SSAValue) else results
+        results = (results,) if isinstance(results, _SINGLE) else results
         for value, result in zip(op.results, results, strict=True):
             self.names[value] = name = self.name(result)
             self.sizes.offer(name, value.type)
         self.layer, self._is_pure = outer
+
+    def _results(self, op: g.Op) -> Written:
+        is_quantized = op.is_quantized
+        for write in self._exporters_for(type(op), is_quantized):
+            try:
+                if (results := write(op, self)) is not None:
+                    return results
+            except Unnameable:
+                continue  # a plainer form may do without that size
+        return None if is_quantized else self._decomposed(op)
 
     def _decomposed(self, op: g.Op) -> g.Value | Sequence[g.Value] | None:
         try:

@@ -14,13 +14,12 @@ from ...dialects.fields import Invalid
 from ...dialects.module import defaults, entry, input_names, located, output_names
 from ...dialects.symbolic import anonymous
 from ...errors import NpucError
-from . import ops as ops
 from .emitter import Emitter
 from .header import Header, hint_for
 from .interface import describe, plain_name
 from .lines import InnerGraph, Line, live, nested
-from .ops.quantized import least_opset
-from .opsets import check_types, set_opsets
+from .ops import exporters_for
+from .opsets import check_types, least_opset, set_opsets
 from .protos import OPSETS, add_attribute, pb, tensor_header, type_message
 from .scopes import UniqueNames, local_names, rename
 from .writing import Exported, Weight
@@ -33,16 +32,15 @@ def export_model(module: ModuleOp, opset: int | None) -> Exported:
     header, function = Header.of(module), entry(module)
     if opset is not None and opset not in OPSETS:
         raise NpucError(f"opset {opset} is not known; choose from {OPSETS[0]} to {OPSETS[-1]}")
-    e = Emitter(header, opset or max(header.opset, least_opset(function)))
+    opset = opset or max(header.opset, least_opset(function.body.block))
+    e = Emitter(header, opset, exporters_for)
     try:
         outputs = _emit(function, e)
     finally:
         e.close()
     lines = live(e.lines, outputs)
-    lines = [
-        *_repeaters(e, {*outputs, *(n for line in nested(lines) for n in line.inputs)}),
-        *lines,
-    ]
+    read = [line.inputs for line in nested(lines)]
+    lines = [*_repeaters(e, set(outputs).union(*read)), *lines]
     names = _Names(e, function, outputs, list(nested(lines)))
 
     graph = header.model.graph
@@ -65,6 +63,8 @@ def _emit(function: FuncOp, e: Emitter) -> list[str]:
         e.names[arg] = name = e.fresh()
         e.sizes.offer(name, arg.type)
     for op in block.ops:
+        if type(op) is g.Constant:  # it is written when it is first read
+            continue
         try:
             if isinstance(op, g.Op):
                 e.export(op)
@@ -78,8 +78,11 @@ def _emit(function: FuncOp, e: Emitter) -> list[str]:
 def _repeaters(e: Emitter, needed: set[str]) -> list[Line]:
     """Drop unread constants, and give the nodes that make those too repetitive to store."""
     e.constants = {name: entry for name, entry in e.constants.items() if name in needed}
-    arrays = {name: entry[0] for name, entry in e.constants.items()}
-    spare = _SPARE_BYTES + _SPARE_SHARE * sum(g.compact(a).nbytes for a in arrays.values())
+    arrays = {name: entry[0] for name, entry in e.constants.items() if 0 in entry[0].strides}
+    if not arrays:
+        return []
+    stored_bytes = sum(g.compact(array).nbytes for array, _, _ in e.constants.values())
+    spare = _SPARE_BYTES + _SPARE_SHARE * stored_bytes
     lines: list[Line] = []
 
     def stored(array: g.Array, label: str) -> str:
@@ -123,10 +126,13 @@ class _Names:
         self.values, self.layers = UniqueNames(*self.interface, *inner), UniqueNames()
         sources = {hint_for(info.name): info.name for info in e.header.model.graph.value_info}
         hints = {name: value.name_hint for value, name in e.names.items() if value.name_hint}
-        made = [(name, line) for line in lines for name in line.outputs]
-        for name, line in sorted(made, key=lambda pair: pair[0] not in hints):
-            if name not in self.final:
-                wanted = hints.get(name) or f"{line.layer or line.kind}_output"
+        made = [(name, line) for line in lines for name in line.outputs if name not in self.final]
+        for name, _ in made:
+            if hint := hints.get(name):
+                self.final[name] = self.values.take(sources.get(hint, hint))
+        for name, line in made:
+            if name not in hints:
+                wanted = f"{line.layer or line.kind}_output"
                 self.final[name] = self.values.take(sources.get(wanted, wanted))
         for body in (body for line in lines if line.bodies for body in line.bodies.values()):
             for name, _ in body.inputs:
@@ -147,14 +153,16 @@ class _Types:
     def __init__(self, e: Emitter) -> None:
         self.are_sure = e.types_agree
         self.known = {name: value.type for value, name in e.names.items() if self.are_sure}
-        self._messages: dict[Attribute, pb.TypeProto | None] = {g.Foreign(b""): None}
+        self._messages: dict[int, tuple[Attribute, pb.TypeProto | None]] = {}
+        """By a type's identity, since hashing it takes longer than writing it."""
 
     def message(self, known: Attribute) -> pb.TypeProto | None:
         if not self.are_sure and isinstance(known, g.Tensor):
             known = known.with_dims(anonymous() for _ in known.dims)
-        if known not in self._messages:
-            self._messages[known] = type_message(known, plain_name)
-        return self._messages[known]
+        if id(known) not in self._messages:
+            is_told = known != g.Foreign(b"")
+            self._messages[id(known)] = known, type_message(known, plain_name) if is_told else None
+        return self._messages[id(known)][1]
 
 
 def _add_nodes(graph: pb.GraphProto, lines: Sequence[Line], names: _Names, types: _Types) -> None:
@@ -180,8 +188,8 @@ def _add_body(graph: pb.GraphProto, body: InnerGraph, names: _Names, types: _Typ
 
 
 def _add_node(graph: pb.GraphProto, line: Line, names: _Names) -> pb.NodeProto:
-    inputs = [names.final[name] for name in line.inputs]
-    outputs = [names.final[name] for name in line.outputs]
+    final = names.final.__getitem__
+    inputs, outputs = list(map(final, line.inputs)), list(map(final, line.outputs))
     if (node := line.message) is not None:
         rename(node, dict(zip(line.reads, inputs, strict=True)), names.inner)
         pairs = zip(node.output, outputs, strict=True)

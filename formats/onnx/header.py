@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
@@ -16,25 +15,32 @@ from .protos import STANDARD, parse, pb
 DEFAULT_OPSET = 21
 """For a graph that did not come from ONNX."""
 _UNSPEAKABLE = re.compile(r"[^A-Za-z0-9_.]+")
-_COUNTER = re.compile(r"_(?=\d+$)")
 
 
 def hint_for(name: str) -> str:
     """A value's name as IR text can carry it. xDSL would strip a trailing `_12`."""
-    hint = _COUNTER.sub(".", _UNSPEAKABLE.sub("_", name).strip("_"))
+    hint = _UNSPEAKABLE.sub("_", name).strip("_")
+    stem, bar, counter = hint.rpartition("_")
+    hint = f"{stem}.{counter}" if bar and counter.isdigit() else hint
     return hint if hint[:1].isalpha() else f"v{hint}"
 
 
-@dataclass
 class Header:
-    model: pb.ModelProto
-    """Its graph keeps the interface, and in `value_info` the names that became hints."""
-    files: tuple[str, ...] = ()
-    """For a model with external data: the names of its data files."""
-    nonzero: Dims = ()
-    """Sizes that the model divides by, so that it is undefined where they are 0."""
-    kinds: tuple[str, ...] = ()
-    """The kinds of node in the file, which the user's runtime therefore has."""
+    def __init__(
+        self,
+        model: pb.ModelProto,
+        files: tuple[str, ...] = (),
+        nonzero: Dims = (),
+        kinds: tuple[str, ...] = (),
+    ) -> None:
+        self.model = model
+        """Its graph keeps the interface, and in `value_info` the names that became hints."""
+        self.files = files
+        """For a model with external data: the names of its data files."""
+        self.nonzero = nonzero
+        """Sizes that the model divides by, so that it is undefined where they are 0."""
+        self.kinds = kinds
+        """The kinds of node in the file, which the user's runtime therefore has."""
 
     @classmethod
     def of(cls, module: ModuleOp) -> Header:

@@ -25,7 +25,9 @@ from .inference import alone, first_line
 from .kernels import VETTED
 from .kernels.table import NEWEST, Data, Meaning, Via, runnable
 from .node import IMPORTERS
+from .ops import load_rare_families
 from .ops.opaque import foreign_constant
+from .ops.table import own_node
 from .protos import kind_of, nested_nodes, parse, pb
 from .reading import ModelFile
 from .vetting import Graph, Scope
@@ -88,7 +90,7 @@ def natively(node: pb.NodeProto, opset: int, operands: Sequence[g.Array | None])
 
 def _plugged_in(model: pb.ModelProto) -> dict[str, Meaning]:
     """A plug-in answers for the ops of its own domain. Its importer must read every attribute."""
-    names = {kind.onnx: list(kind.fields) for kind in g.OPS.values() if vars(kind).get("onnx")}
+    names = {kind.onnx: list(kind.fields) for kind in g.OPS.values() if own_node(kind)}
     for node in (inner for outer in model.graph.node for inner in nested_nodes(outer)):
         if kind_of(node) in IMPORTERS and node.domain not in NEWEST:
             names.setdefault(kind_of(node), []).extend(a.name for a in node.attribute)
@@ -110,6 +112,7 @@ def _naming(op: g.Opaque) -> Generator[None]:
 
 class HostRunner:
     def __init__(self, module: ModuleOp) -> None:
+        load_rare_families()
         self.header = Header.of(module)
         self.graphs: dict[bytes, tuple[pb.NodeProto, Graph | None]] = {}
 

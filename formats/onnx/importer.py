@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Generator, Mapping, Sequence, Set
+from collections.abc import Generator, Iterable, Mapping, Sequence, Set
 from contextlib import ExitStack, contextmanager
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
@@ -26,7 +26,7 @@ from .node import Node, converted
 from .ops import importer_for
 from .protos import OPSETS, kind_of, pb, without
 from .reading import ModelFile
-from .scopes import in_order, names_read
+from .scopes import Wired, in_order
 from .state import IllFormed, ImportState
 
 _FULLY_CHECKED = ("Conv", "ConvTranspose", "Gemm", "Reshape")
@@ -34,8 +34,6 @@ _FULLY_CHECKED = ("Conv", "ConvTranspose", "Gemm", "Reshape")
 _LAYERS = {"Conv", "ConvTranspose", "Gemm", "MatMul", "MatMulInteger", "LSTM", "GRU", "RNN"}
 _TRIALS = 32
 """How often the rest of a graph may be read to learn whether it can follow a branch."""
-_Step = tuple[pb.NodeProto, Sequence[str]]
-"""A node, and the names that it reads."""
 _WIDER_IN_RUNTIME = {
     *("LayerNormalization", "SimplifiedLayerNormalization", "ParametricSoftplus", "ScaledTanh"),
     *("Affine", "Crop", "ImageScaler", "Scale", "STFT"),
@@ -74,7 +72,7 @@ class GraphImporter(ImportState):
         self.hints: dict[str, str | None] = {}
         """The name behind each hint, or None if several share it."""
         self.kinds: set[str] = set()
-        self.steps: Sequence[_Step] = ()
+        self.steps: Sequence[Wired] = ()
         """The nodes of the graph that is being read."""
         self.trials = _TRIALS
 
@@ -88,7 +86,7 @@ class GraphImporter(ImportState):
             f"opset {self.header.opset} is too old; bring it to {OPSETS.start} or later "
             "with onnx.version_converter",
         )
-        _check_text(kept)
+        _check_text([part.name for part in (*kept.input, *kept.output)])
         self.is_narrowed = bool(shapes or values)
         defaults, fixed = self._inputs(shapes, bind_inputs or model.ir_version < 4, values)
         results = self._add_graph(model.graph, {*fixed, *(info.name for info in kept.input)})
@@ -100,9 +98,10 @@ class GraphImporter(ImportState):
         function = new_function(self.block, [info.name for info in kept.input], outputs)
         hold(module := ModuleOp([function]), "defaults", defaults)
         hold(module, FIXED, fixed)
+        remember = kept.value_info.add
         for hint, name in self.hints.items():
             if name not in (None, hint):
-                kept.value_info.add(name=name)
+                remember(name=name)
         self.header.files = self.file.names
         self.header.nonzero = tuple(self.nonzero)
         self.header.kinds = tuple(sorted(self.kinds))
@@ -140,28 +139,28 @@ class GraphImporter(ImportState):
 
     def _add_graph(self, graph: pb.GraphProto, inputs: Set[str] = frozenset()) -> list[Operand]:
         """Import a graph whose inputs are defined, and give its outputs."""
-        _check_text(graph)
-        for tensor in graph.initializer:
-            if tensor.name not in inputs:
-                self._define(tensor.name, self.constant(tensor, tensor.name))
+        names = [tensor.name for tensor in graph.initializer]
+        _check_text(names, [part.name for part in (*graph.input, *graph.output)])
+        for name, tensor in zip(names, graph.initializer, strict=True):
+            if name not in inputs:
+                self._define(name, self.constant(tensor, name))
         nodes = [*map(_sparse_constant, graph.sparse_initializer), *graph.node]
-        reads, outputs = list(map(names_read, nodes)), [info.name for info in graph.output]
-        self.used.update(outputs, *reads)
-        order = in_order(nodes, reads, self.values.keys())
-        for index in reversed(order):
-            node = nodes[index]
-            if node.op_type in _LAYERS or not self.features.isdisjoint(node.output):
-                self.features.update(reads[index])
-        self._add_nodes([(nodes[index], reads[index]) for index in order])
+        steps, outputs = in_order(nodes, self.values), [info.name for info in graph.output]
+        _check_text(*[(node.name, node.op_type, node.domain, *made) for node, _, made in steps])
+        self.used.update(outputs, *[reads for _, reads, _ in steps])
+        for node, reads, made in reversed(steps):
+            if not self.features.isdisjoint(made) or node.op_type in _LAYERS:
+                self.features.update(reads)
+        self._add_nodes(steps)
         if missing := [name for name in outputs if name not in self.values]:
             raise NpucError(f"nothing defines the output '{missing[0]}'")
         return [self.values[name] for name in outputs]
 
-    def _add_nodes(self, steps: Sequence[_Step]) -> None:
+    def _add_nodes(self, steps: Sequence[Wired]) -> None:
         outer, self.steps = self.steps, steps
         try:
-            for message, reads in steps:
-                self._add_node(message, reads)
+            for step in steps:
+                self._add_node(*step)
         finally:
             self.steps = outer
 
@@ -197,12 +196,12 @@ class GraphImporter(ImportState):
             self.trials, self.is_narrowed = outer
         return None
 
-    def _add_node(self, message: pb.NodeProto, reads: Sequence[str]) -> None:
-        outputs, kind = list(message.output), kind_of(message)
+    def _add_node(self, message: pb.NodeProto, reads: list[str], outputs: list[str]) -> None:
+        kind = kind_of(message)
         layer = message.name or next(filter(None, outputs), kind)
         self.b.enter(layer)
         self.kinds.add(kind)
-        inputs = [self.values.get(name) for name in message.input]
+        inputs = list(map(self.values.get, message.input[:]))
         try:
             try:
                 results = self.native(message, kind, inputs)
@@ -260,9 +259,7 @@ def _sparse_constant(sparse: pb.SparseTensorProto) -> pb.NodeProto:
     return node
 
 
-def _check_text(graph: pb.GraphProto) -> None:
+def _check_text(*groups: Iterable[str]) -> None:
     """Protobuf gives bytes for a string that is not UTF-8."""
-    names = [part.name for part in (*graph.input, *graph.output, *graph.initializer)]
-    for node in graph.node:
-        names += node.name, node.op_type, node.domain, *node.output
+    names = chain.from_iterable(groups)
     require(bytes not in map(type, names), "the file is damaged: a name in it is not UTF-8")

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, OpResult, SSAValue
 
 from ...dialects import graph as g
 from ...dialects.fields import Invalid
@@ -20,6 +19,8 @@ Input = str | SSAValue | ArrayLike | None
 """A working name, a value, the elements of a constant, or None for an absent input."""
 SHARED_ELEMENTS = 64
 """Equal constants of up to this size are stored once."""
+_VALUES = OpResult, SSAValue
+"""Most are results, and a test for an abstract class is slow."""
 
 SINCE = {
     **{"Expand": 8, "ConstantOfShape": 9, "Where": 9, "Erf": 9, "IsNaN": 9, "Sign": 9},
@@ -35,8 +36,7 @@ SINCE = {
 """The first opset that has each op, as npuc reads and writes it, where that is after 7."""
 
 
-@dataclass(slots=True)
-class Line:
+class Line(NamedTuple):
     """A node to be. Its values have working names until the whole graph is known."""
 
     kind: str
@@ -105,17 +105,20 @@ class Lines:
         self._count += 1
         return f"%{self._count}"
 
+    def fresh_names(self, count: int) -> tuple[str, ...]:
+        return tuple(self.fresh() for _ in range(count))
+
     def name(self, operand: Input) -> str:
         """The working name of a value, or of a constant with these elements. None is no input."""
         if operand is None or isinstance(operand, str):
             return operand or ""
-        if not isinstance(operand, SSAValue):
+        if not isinstance(operand, _VALUES):
             return self.constant(np.asarray(operand), "constant")
-        if operand not in self.names:
+        if (name := self.names.get(operand)) is None:
             if not isinstance(owner := operand.owner, g.Constant):
                 raise Invalid("reads a value that is defined after it")
-            self.names[operand] = self.constant(owner.array, g.layer_name(owner))
-        return self.names[operand]
+            self.names[operand] = name = self.constant(owner.array, g.layer_name(owner))
+        return name
 
     def constant(self, array: g.Array, label: str) -> str:
         key = (array.dtype, array.shape, array.tobytes()) if array.size <= SHARED_ELEMENTS else 0
@@ -128,20 +131,29 @@ class Lines:
 
     def node(self, kind: str, *operands: Input, **attributes: object) -> str:
         """Write a node, unless an equal one exists. Attributes that are None are left out."""
-        return self.nodes(kind, 1, *operands, **attributes)[0]
+        return self._written(kind, 1, operands, attributes)[0]
 
     def nodes(self, kind: str, count: int, *operands: Input, **attributes: object) -> Sequence[str]:
-        self.require(SINCE.get(kind, 0), kind)
-        inputs = [self.name(operand) for operand in operands]
+        return self._written(kind, count, operands, attributes)
+
+    def _written(
+        self, kind: str, count: int, operands: Sequence[Input], attributes: Mapping[str, object]
+    ) -> Sequence[str]:
+        if kind in SINCE:
+            self.require(SINCE[kind], kind)
+        inputs = tuple(map(self.name, operands))
         while inputs and not inputs[-1]:
-            inputs.pop()
-        attributes = {key: value for key, value in attributes.items() if value is not None}
-        exact = [v.tobytes() if isinstance(v, np.ndarray) else v for v in attributes.values()]
-        key = kind, count, *inputs, repr((attributes, exact)) if attributes else ""
-        if key not in self.memo or not self._is_pure:
-            self.memo[key] = outputs = tuple(self.fresh() for _ in range(count))
-            self.lines.append(Line(kind, tuple(inputs), outputs, attributes, self.layer))
-        return self.memo[key]
+            inputs = inputs[:-1]
+        spelt = ""
+        if attributes:
+            attributes = {key: value for key, value in attributes.items() if value is not None}
+            arrays = [v.tobytes() for v in attributes.values() if isinstance(v, np.ndarray)]
+            spelt = repr((attributes, arrays)) if attributes else ""
+        key = kind, count, inputs, spelt
+        if not (self._is_pure and (outputs := self.memo.get(key))):
+            self.memo[key] = outputs = (self.fresh(),) if count == 1 else self.fresh_names(count)
+            self.lines.append(Line(kind, inputs, outputs, attributes, self.layer))
+        return outputs
 
     def holder(
         self,
@@ -152,7 +164,7 @@ class Lines:
         **attributes: object,
     ) -> Sequence[str]:
         """Write a node that holds graphs."""
-        inputs, outputs = tuple(map(self.name, operands)), tuple(self.fresh() for _ in range(count))
+        inputs, outputs = tuple(map(self.name, operands)), self.fresh_names(count)
         self.lines.append(Line(kind, inputs, outputs, attributes, self.layer, bodies=bodies))
         return outputs
 

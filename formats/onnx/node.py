@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, OpResult, SSAValue
 
 from ...dialects import graph as g
-from ...dialects.fields import REQUIRED, Invalid, integer, integers, require
+from ...dialects.fields import REQUIRED, Invalid, integer, integers
 from ...dialects.symbolic import Dims, anonymous
 from .arithmetic import SMALL, Known, Operand, Unsupported, supported
 from .protos import attribute_value, pb
@@ -20,6 +20,7 @@ T = TypeVar("T")
 Imported = Operand | Sequence[Operand]
 Importer = Callable[["Node"], Imported]
 IMPORTERS: dict[str, Importer] = {}
+_SINGLE = OpResult, Known, SSAValue
 
 
 def importer(*kinds: str) -> Callable[[Importer], Importer]:
@@ -37,7 +38,8 @@ def importer(*kinds: str) -> Callable[[Importer], Importer]:
 
 
 def resolve_axis(axis: int, rank: int) -> int:
-    require(-rank <= axis < rank, f"axis {axis} is out of range for rank {rank}")
+    if not -rank <= axis < rank:
+        raise Invalid(f"axis {axis} is out of range for rank {rank}")
     return axis % rank
 
 
@@ -52,9 +54,12 @@ class Node:
         self.message, self.kind, self.graph = message, kind, graph
         self.b, self.opset = graph.b, graph.header.opset
         self.operands = list(operands)
-        self.attributes = {attribute.name: attribute for attribute in message.attribute}
+        self.attributes: dict[str, pb.AttributeProto] = {}
         """Those that have not been read."""
-        self.unread = {index for index, operand in enumerate(operands) if operand is not None}
+        for attribute in message.attribute[:]:
+            self.attributes[attribute.name] = attribute
+        self.unread = set(range(len(operands)))
+        """The places of the inputs that have not been read, or are left out."""
 
     # Inputs.
 
@@ -70,13 +75,16 @@ class Node:
     def operand(self, index: int) -> Operand:
         """An input as `b` takes it, which lets small ops on known inputs fold."""
         operand = self.of_any_type(index)
-        supported(type(operand) is Known or type(operand.type) is g.Tensor, "has a foreign type")
+        if type(operand) is not Known and type(operand.type) is not g.Tensor:
+            raise Unsupported("has a foreign type")
         return operand
 
     def all_operands(self) -> list[Operand]:
         """Every input up to the last that is given."""
-        count = max((i + 1 for i in range(len(self.operands)) if self.has(i)), default=0)
-        return [self.operand(index) for index in range(count)]
+        count = len(self.operands)
+        while count and self.operands[count - 1] is None:
+            count -= 1
+        return list(map(self.operand, range(count)))
 
     def input(self, index: int) -> g.Value:
         return self.b.value(self.operand(index))
@@ -95,11 +103,12 @@ class Node:
     def sizes(self, index: int) -> Dims:
         """The integers in an input. Those that only the data decides are anonymous."""
         x = self.operand(index)
-        require(x.type.dtype.kind in "iu", f"input {index} must hold integers")
-        supported(x.type.is_static and x.type.rank <= 1, "needs a vector of known length")
-        if type(x) is Known:
+        if (x.dtype if type(x) is Known else x.type.dtype).kind not in "iu":
+            raise Invalid(f"input {index} must hold integers")
+        if type(x) is Known and x.array.ndim <= 1:
             supported(x.array.size <= 2**20, "is too long")
             return tuple(x.array.ravel().tolist())
+        supported(x.type.is_static and x.type.rank <= 1, "needs a vector of known length")
         supported((count := integer(x.type.size)) <= SMALL, "is too long")
         return tuple(anonymous() for _ in range(count))
 
@@ -114,7 +123,8 @@ class Node:
 
     def get(self, name: str, convert: Callable[[object], T], default: object = REQUIRED) -> T:
         if (attribute := self.attributes.pop(name, None)) is None:
-            require(default is not REQUIRED, f"attribute '{name}' is missing")
+            if default is REQUIRED:
+                raise Invalid(f"attribute '{name}' is missing")
             return cast("T", default)
         try:
             return convert(attribute_value(attribute))
@@ -123,6 +133,8 @@ class Node:
 
     def given(self, kind: type[g.Op], *same: str, **renamed: str) -> dict[str, object]:
         """Those of these attributes that the node has, under the names that `kind` gives them."""
+        if not self.attributes:
+            return {}
         names = {name: name for name in same} | renamed
         return {
             ours: self.get(theirs, kind.fields[ours].convert)
@@ -160,8 +172,9 @@ class Node:
 def converted(convert: Importer, node: Node) -> Sequence[Operand]:
     """Build a node from graph ops, or raise `Invalid` if they would leave any of it out."""
     results = convert(node)
-    results = results if isinstance(results, Sequence) else [results]
-    supported(not node.attributes and not node.unread, "has more than is known")
+    results = [results] if isinstance(results, _SINGLE) else results
+    if node.attributes or (node.unread and any(map(node.has, node.unread))):
+        raise Unsupported("has more than is known")
     for index in range(len(results), len(node.message.output)):
         supported(not node.uses(index), "has more results than are known")
     return results

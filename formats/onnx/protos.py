@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import SourceFileLoader
+from itertools import repeat
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from types import ModuleType, UnionType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -38,6 +39,8 @@ else:
 
 OPSETS = range(7, 30)
 STANDARD = ("", "ai.onnx")
+WITH_GRAPHS = ("If", "Loop", "Scan", "SequenceMap")
+"""The standard ops that have a graph among their attributes."""
 BFLOAT16 = pb.TensorProto.BFLOAT16
 DTYPES: dict[int, DType] = {
     pb.TensorProto.FLOAT: np.dtype(np.float32),
@@ -52,6 +55,7 @@ CODES = {dtype: code for code, dtype in DTYPES.items()}
 _KINDS = pb.AttributeProto
 _SCALARS = {_KINDS.INT: "i", _KINDS.FLOAT: "f", _KINDS.TENSOR: "t", _KINDS.GRAPH: "g"}
 _LISTS = {_KINDS.INTS: "ints", _KINDS.FLOATS: "floats"}
+_INTEGERS, _REALS = int | np.integer, float | np.floating
 
 
 def without(message: M, *fields: str) -> M:
@@ -61,6 +65,11 @@ def without(message: M, *fields: str) -> M:
     for field in fields:
         copy.ClearField(field)
     return copy
+
+
+def domain_of(holder: pb.NodeProto | pb.OperatorSetIdProto) -> str:
+    """The standard domain has two names, of which this gives the empty one."""
+    return "" if holder.domain in STANDARD else holder.domain
 
 
 def kind_of(node: pb.NodeProto) -> str:
@@ -74,7 +83,7 @@ def attribute_value(attribute: pb.AttributeProto) -> Any:
     if kind in _SCALARS:
         return getattr(attribute, _SCALARS[kind])
     if kind in _LISTS:
-        return tuple(getattr(attribute, _LISTS[kind]))
+        return tuple(getattr(attribute, _LISTS[kind])[:])
     if kind == _KINDS.STRING:
         return attribute.s.decode(errors="replace")
     if kind == _KINDS.STRINGS:
@@ -82,22 +91,27 @@ def attribute_value(attribute: pb.AttributeProto) -> Any:
     return attribute
 
 
-def add_attribute(node: pb.NodeProto, name: str, value: Any) -> None:
+def add_attribute(node: pb.NodeProto, name: str, value: object) -> None:
+    """The value is a number, a string, an array, or a sequence of numbers or of strings."""
     add = node.attribute.add
-    if isinstance(value, int | np.integer):
+    if isinstance(value, _INTEGERS):
         add(name=name, type=_KINDS.INT, i=int(value))
-    elif isinstance(value, float | np.floating):
-        add(name=name, type=_KINDS.FLOAT, f=value)
+    elif isinstance(value, _REALS):
+        add(name=name, type=_KINDS.FLOAT, f=float(value))
     elif isinstance(value, str):
         add(name=name, type=_KINDS.STRING, s=value.encode())
     elif isinstance(value, np.ndarray):
         add(name=name, type=_KINDS.TENSOR, t=tensor_message(value))
-    elif all(isinstance(item, int | np.integer) for item in value):
-        add(name=name, type=_KINDS.INTS, ints=value)
-    elif all(isinstance(item, str) for item in value):
-        add(name=name, type=_KINDS.STRINGS, strings=[item.encode() for item in value])
+    elif _holds(items := list(cast("Iterable[object]", value)), _INTEGERS):
+        add(name=name, type=_KINDS.INTS, ints=cast("list[int]", items))
+    elif _holds(items, str):
+        add(name=name, type=_KINDS.STRINGS, strings=[str(item).encode() for item in items])
     else:
-        add(name=name, type=_KINDS.FLOATS, floats=value)
+        add(name=name, type=_KINDS.FLOATS, floats=cast("list[float]", items))
+
+
+def _holds(items: Iterable[object], kinds: type | UnionType) -> bool:
+    return all(map(isinstance, items, repeat(kinds)))
 
 
 def tensor_header(array: g.Array, name: str | None = None) -> pb.TensorProto:
@@ -119,12 +133,27 @@ def subgraphs(node: pb.NodeProto) -> Iterator[pb.GraphProto]:
         yield from attribute.graphs
 
 
+def has_subgraphs(node: pb.NodeProto) -> bool:
+    return next(subgraphs(node), None) is not None
+
+
 def nested_nodes(node: pb.NodeProto) -> Iterator[pb.NodeProto]:
     """A node and all those inside it. Protobuf bounds the depth."""
     yield node
     for graph in subgraphs(node):
         for inner in graph.node:
             yield from nested_nodes(inner)
+
+
+def node_kinds(holder: pb.GraphProto | pb.FunctionProto) -> list[str]:
+    """The kind of each node, at any depth."""
+    kinds: list[str] = []
+    for node in holder.node:
+        if (kind := node.op_type) in WITH_GRAPHS or node.domain:
+            kinds += map(kind_of, nested_nodes(node))
+        else:
+            kinds.append(kind)
+    return kinds
 
 
 def graph_type(message: pb.TypeProto, symbol: Callable[[int, str], Dim]) -> Type:

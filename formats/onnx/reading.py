@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +13,22 @@ from ...dialects.graph import Array
 from ...dialects.graph.types import MAX_RANK
 from ...errors import NpucError
 from ..files import PathLike, map_file, side_file
-from ..wire import long_fields, prefix
+from ..wire import WEIGHT_ROUTES, Routes, long_fields, prefix
 from .protos import DTYPES, parse, pb
 
-LONG_BYTES = 4096
+_LONG_BYTES = 4096
 """Tensors from this size are left in the file."""
+_SMALL_FILE_BYTES = 2**20
+"""Up to this size, parsing every byte is quicker than stepping over the weights."""
 _OWN_FILE = "\0"
 """Stands as the location of data that is in the model's own file. No file has this name."""
-
-# The fields that lead from a model to its initialisers and to its Constant nodes' tensors.
-Routes = Mapping[int, "Routes"]
-_TENSOR: Routes = {}
-_ROUTES = {7: {5: _TENSOR, 1: {5: {5: _TENSOR}}}}
 _RAW_FIELDS = (4, 9, 10)  # packed floats and doubles have the bytes of raw data
 _TYPED_FIELDS = {
-    "float32": "float_data",
-    "float64": "double_data",
-    "int64": "int64_data",
-    "uint32": "uint64_data",
-    "uint64": "uint64_data",
+    "float32": ("float_data", np.float32),
+    "float64": ("double_data", np.float64),
+    "int64": ("int64_data", np.int64),
+    "uint32": ("uint64_data", np.uint64),
+    "uint64": ("uint64_data", np.uint64),
 }
 
 
@@ -44,9 +41,9 @@ def point_outside(tensor: pb.TensorProto, location: str, offset: int, length: in
 def _without_weights(data: memoryview, start: int, end: int, routes: Routes) -> bytes:
     """A message's bytes, with each long tensor turned into a reference to its place in `data`."""
     pieces: list[bytes | memoryview] = []
-    found = list(long_fields(data, start, end, LONG_BYTES))
+    found = list(long_fields(data, start, end, _LONG_BYTES))
     for field, head, body, tail in found:
-        if routes is _TENSOR and field in _RAW_FIELDS and len(found) == 1:
+        if not routes and field in _RAW_FIELDS and len(found) == 1:
             point_outside(reference := pb.TensorProto(), _OWN_FILE, body, tail - body)
             # It comes last, since a tensor that was once external says that it no longer is.
             return b"".join([data[start:head], data[tail:end], reference.SerializeToString()])
@@ -55,6 +52,13 @@ def _without_weights(data: memoryview, start: int, end: int, routes: Routes) -> 
             pieces += data[start:head], prefix(field, len(inner)), inner
             start = tail
     return b"".join([*pieces, data[start:end]])
+
+
+def _lightened(data: memoryview) -> bytes:
+    if len(data) > _SMALL_FILE_BYTES:
+        return _without_weights(data, 0, len(data), WEIGHT_ROUTES)
+    list(long_fields(data, 0, len(data), _LONG_BYTES))  # it tells a truncated file from others
+    return bytes(data)
 
 
 def _byte_count(tensor: pb.TensorProto) -> int | None:
@@ -78,7 +82,7 @@ class ModelFile:
     def open(cls, path: PathLike) -> ModelFile:
         data = map_file(path)
         try:
-            model = parse(pb.ModelProto, _without_weights(data, 0, len(data), _ROUTES), "the file")
+            model = parse(pb.ModelProto, _lightened(data), "the file")
             if not model.HasField("graph"):
                 raise NpucError("not an ONNX model: it holds no graph")
         except NpucError as error:
@@ -123,19 +127,21 @@ class ModelFile:
 
     def array(self, tensor: pb.TensorProto) -> Array | None:
         """A tensor's data, or None if the graph dialect lacks its type."""
-        dtype, shape = DTYPES.get(tensor.data_type), tuple(tensor.dims)
+        dtype, shape = DTYPES.get(tensor.data_type), tensor.dims[:]
         if dtype is None or len(shape) > MAX_RANK:
             return None
-        count = math.prod(shape)
         data = self.raw(tensor)
         if data is None:
-            listed = np.array(getattr(tensor, _TYPED_FIELDS.get(dtype.name, "int32_data")))
+            field, wide = _TYPED_FIELDS.get(dtype.name, ("int32_data", np.int32))
+            listed = np.array(getattr(tensor, field), wide)
             data = listed.astype(np.uint16 if dtype == np.float16 else dtype).tobytes()
-        is_shape = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**56
+        count = math.prod(shape)
+        is_shape = (not shape or min(shape) >= 0) and (
+            count or math.prod(filter(None, shape))
+        ) < 2**56
         if not is_shape or len(data) != count * dtype.itemsize:
             raise NpucError(
-                f"tensor '{tensor.name}' claims to be {dtype}{list(shape)}, "
-                f"but holds {len(data)} bytes"
+                f"tensor '{tensor.name}' claims to be {dtype}{shape}, but holds {len(data)} bytes"
             )
         return np.ndarray(shape, dtype, data)
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from ...errors import NpucError
-from .protos import nested_nodes, pb, subgraphs
-
-WITH_GRAPHS = ("If", "Loop", "Scan", "SequenceMap")
+from .protos import WITH_GRAPHS, nested_nodes, pb, subgraphs
 
 
 class UniqueNames:
@@ -35,7 +32,7 @@ def _defined(graph: pb.GraphProto) -> Iterator[str]:
 
 def names_read(node: pb.NodeProto) -> list[str]:
     """A node's inputs, and the outer values that the graphs inside it capture."""
-    names = dict.fromkeys(node.input)
+    names = dict.fromkeys(node.input[:])
     if node.op_type in WITH_GRAPHS or node.domain:
         for graph in subgraphs(node):
             local = set(_defined(graph))
@@ -98,29 +95,40 @@ def hoist_external(node: pb.NodeProto) -> list[pb.TensorProto]:
     return hoisted
 
 
-def in_order(
-    nodes: Sequence[pb.NodeProto], reads: Sequence[Sequence[str]], given: Set[str]
-) -> Sequence[int]:
-    """The nodes' indices, each after those that it reads. Some tools save them unsorted."""
+Wired = tuple[pb.NodeProto, list[str], list[str]]
+"""A node, the names that it reads, and its outputs. Reading a message's lists is slow."""
+
+
+def in_order(nodes: Iterable[pb.NodeProto], given: Container[str] | None = None) -> list[Wired]:
+    """The nodes, each after those that it reads. Some tools save them unsorted.
+
+    They may read the `given` names, or with None any that none of them defines.
+    """
+    wired = [(node, names_read(node), node.output[:]) for node in nodes]
     makers: dict[str, int] = {}
-    for index, node in enumerate(nodes):
-        for name in filter(None, node.output):
-            if name in makers or name in given:
+    for index, (_, _, outputs) in enumerate(wired):
+        for name in filter(None, outputs):
+            if name in makers or (given is not None and name in given):
                 raise NpucError(f"the value '{name}' is defined twice")
             makers[name] = index
     is_sorted = True
-    for index, names in enumerate(reads):
-        for name in names:
+    for index, (node, reads, _) in enumerate(wired):
+        for name in reads:
             if name in makers:
                 is_sorted &= makers[name] < index
-            elif name not in given:
-                reader = nodes[index].name or nodes[index].op_type
+            elif given is not None and name not in given:
+                reader = node.name or node.op_type
                 raise NpucError(f"node '{reader}' reads '{name}', which nothing defines")
-    if is_sorted:
-        return range(len(nodes))
+    return wired if is_sorted else _sorted(wired, makers)
+
+
+def _sorted(wired: Sequence[Wired], makers: Mapping[str, int]) -> list[Wired]:
+    from graphlib import CycleError, TopologicalSorter
+
+    nodes, reads, _ = zip(*wired, strict=True)
     sources = {i: [makers[n] for n in names if n in makers] for i, names in enumerate(reads)}
     try:
-        return list(TopologicalSorter(sources).static_order())
+        return [wired[index] for index in TopologicalSorter(sources).static_order()]
     except CycleError as error:
         cycle = [nodes[i].name or next(filter(None, nodes[i].output)) for i in error.args[1]]
         shown = " -> ".join(cycle if len(cycle) <= 6 else [*cycle[:5], "..."])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections import ChainMap
-from collections.abc import Callable, Mapping, MutableMapping, Sequence, Set
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any, cast
@@ -24,7 +24,7 @@ from .functions import inlined
 from .kernels import VETTED
 from .kernels.table import NEWEST, Data, Meaning, Via
 from .protos import CODES, STANDARD, attribute_value, kind_of, pb
-from .scopes import in_order, names_read
+from .scopes import in_order
 
 Schema = Any
 """An `OpSchema`, whose stubs are incomplete, or None for an op that ONNX does not define."""
@@ -81,10 +81,7 @@ class Graph:
         self.graph = graph
         self.constants = {t.name: _array(t) for t in graph.initializer}
         self.constants |= {t.values.name: _dense(t) for t in graph.sparse_initializer}
-        reads = list(map(names_read, graph.node))
-        made = {name for node in graph.node for name in node.output}
-        outer: Set[str] = {name for names in reads for name in names} - made
-        self.steps = [Step(graph.node[i], scope) for i in in_order(graph.node, reads, outer)]
+        self.steps = [Step(node, scope) for node, _, _ in in_order(graph.node)]
 
     def run(self, outer: Values, operands: Sequence[Data] = ()) -> list[Data]:
         names = [info.name for info in self.graph.input]

@@ -39,15 +39,14 @@ class Exported(NamedTuple):
 
 def write_model(exported: Exported, path: Path) -> list[Path]:
     model, weights = exported.model, exported.weights
-    pieces = _pieces(model, weights)
-    if _length(pieces) <= LARGEST_FILE and not exported.sources:
-        files = {path: pieces}
-    else:
+    files = {} if exported.sources else {path: _pieces(model, weights)}
+    if not files or _length(files[path]) > LARGEST_FILE:
         side = side_path(path, ".data")
         outside = _set_aside([w for w in weights if w[1].nbytes >= _EXTERNAL_BYTES], side.name)
         files = {path: _pieces(model, weights)} | ({side: outside} if outside else {})
-    if _length(files[path]) > LARGEST_FILE:
-        raise NpucError(f"{path}: the model exceeds ONNX's limit of 2 GiB even without its weights")
+        if _length(files[path]) > LARGEST_FILE:
+            limit = "exceeds ONNX's limit of 2 GiB even without its weights"
+            raise NpucError(f"{path}: the model {limit}")
     # Reserving forgoes ext4's flush on a rename, so a file that replaces its source goes without.
     in_place = any(map(was_read, files))
     with atomic_write(*files) as streams:
@@ -62,17 +61,20 @@ def write_model(exported: Exported, path: Path) -> list[Path]:
 
 
 def _length(pieces: list[Piece]) -> int:
-    return sum(len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in pieces)
+    return sum([len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in pieces])
 
 
 def _pieces(model: pb.ModelProto, weights: list[Weight]) -> list[Piece]:
     """The file as bytes and arrays. A message's fields may come in any order."""
     graph: list[Piece] = [model.graph.SerializeToString()]
     for tensor, array in weights:
-        head: list[Piece] = [tensor.SerializeToString()]
-        if tensor.data_location != pb.TensorProto.EXTERNAL:
-            head += prefix(_RAW_DATA, array.nbytes), array
-        graph += prefix(_INITIALIZER, _length(head)), *head
+        head = tensor.SerializeToString()
+        if tensor.data_location == pb.TensorProto.EXTERNAL:
+            graph.append(prefix(_INITIALIZER, len(head)) + head)
+            continue
+        head += prefix(_RAW_DATA, array.nbytes)
+        head = prefix(_INITIALIZER, len(head) + array.nbytes) + head
+        graph += [head + array.tobytes()] if array.nbytes < _PAGE_BYTES else [head, array]
     return [without(model, "graph").SerializeToString(), prefix(_GRAPH, _length(graph)), *graph]
 
 

@@ -15,6 +15,7 @@ from ....dialects.symbolic import anonymous, is_anonymous
 from ..emitter import Emitter, Written, exporter
 from ..lines import SHARED_ELEMENTS, InnerGraph, Line, Port, live
 from .control import FAILING
+from .slices import flips
 
 _TRUTH = g.tensor(np.bool_, ())
 
@@ -97,26 +98,11 @@ def _only_scans(op: g.Loop) -> bool:
     return all(isinstance(t, g.Tensor) and not any(map(is_anonymous, t.dims)) for t in types)
 
 
-def _flips(op: g.Slice, axis: int) -> bool:
-    """Whether all that it does is to reverse one axis."""
-    sizes = enumerate(op.x.type.dims)
-    return op.windows == [(n - 1, n, -1) if at == axis else (0, n, 1) for at, n in sizes]
-
-
-@exporter(g.Slice)
-def _early_flip(op: g.Slice, e: Emitter) -> Written:
-    """Opset 9 can scan backwards, and has no Slice that does."""
-    for axis, size in enumerate(op.x.type.dims) if e.opset < 10 else ():
-        if isinstance(size, int) and _flips(op, axis):
-            return e.node("Gather", op.x, np.arange(size, dtype=np.int64)[::-1], axis=axis)
-    return None
-
-
 def _scanned_way(x: g.Value) -> tuple[g.Value, int, int]:
     """What a Scan reads in place of `x`, along which axis, and whether from the end."""
     axis = backward = 0
     while True:
-        if (flip := g.producer(x, g.Slice)) and _flips(flip, axis):
+        if (flip := g.producer(x, g.Slice)) and flips(flip, axis):
             x, backward = flip.x, 1 - backward
         elif (move := g.producer(x, g.Transpose)) and _keeps_others(move.perm, axis):
             x, axis = move.x, move.perm[axis]

@@ -9,9 +9,9 @@ from ....dialects.fields import require
 from ..disputes import WINDOWS_FIXED, may_unbind, miscounts_windows
 from ..emitter import Emitter, exporter
 from ..lines import Line
-from ..opsets import converted
 from ..protos import kind_of, nested_nodes, parse, pb
 from ..scopes import names_read
+from ..versions import at_opset
 
 
 def foreign_constant(node: pb.NodeProto) -> pb.TensorProto | None:
@@ -34,7 +34,7 @@ def _opaque(op: g.Opaque, e: Emitter) -> Sequence[str]:
     names = {name: e.name(value) for name, value in zip(op.names, op.inputs, strict=True)}
     graph = None
     if e.opset != e.header.opset:
-        graph = converted(node, dict(zip(op.names, op.inputs, strict=True)), e.header, e.opset)
+        graph = at_opset(node, dict(zip(op.names, op.inputs, strict=True)), e.header, e.opset)
     if graph is None:
         return _line(node, names, e)
     for tensor in [tensor for tensor in graph.initializer if tensor.name not in names]:
@@ -51,7 +51,7 @@ def _line(node: pb.NodeProto, names: dict[str, str], e: Emitter) -> Sequence[str
     reads = names_read(node)
     e.types_agree &= e.opset >= WINDOWS_FIXED or not any(map(miscounts_windows, nested_nodes(node)))
     e.types_agree &= not may_unbind(node)
-    inputs, outputs = tuple(names[name] for name in reads), tuple(e.fresh() for _ in node.output)
+    inputs, outputs = tuple(names[name] for name in reads), e.fresh_names(len(node.output))
     e.lines.append(Line(node.op_type, inputs, outputs, {}, e.layer, node, reads))
     names.update(zip(node.output, outputs, strict=True))
     return outputs

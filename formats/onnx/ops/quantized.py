@@ -11,7 +11,6 @@ from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
-from xdsl.dialects.func import FuncOp
 
 from ....dialects import graph as g
 from ....dialects.fields import Invalid, integer, require
@@ -29,8 +28,6 @@ from .windows import convolution_attributes, written_window
 
 _STORAGE_VIEWS = g.Identity, g.Reshape, g.Transpose, g.Slice, g.Concat, g.Gather
 """Runtimes have these for every integer type."""
-_NORM_OPSETS: dict[type[Op], int] = {g.LayerNorm: 17, g.GroupNorm: 21, g.RmsNorm: 23}
-"""A quantised norm must be one node, or its parts would be float ops."""
 
 
 def element_at(n: Node, first: int, storage: DType, axis: int | None) -> g.Quantized:
@@ -116,15 +113,6 @@ def parameters(e: Emitter, known: g.Tensor, dtype: DTypeLike = np.float32) -> li
             e.memo[key] = e.constant(array, label)
         names.append(e.memo[key])
     return names
-
-
-def least_opset(function: FuncOp) -> int:
-    """The first opset with the conversions that a function needs, if it needs any."""
-    block = function.body.block
-    quantizes = any(isinstance(op, g.Quantize) for op in block.ops)
-    scales = (op.result.type for op in block.ops if isinstance(op, g.Constant))
-    norms = (_NORM_OPSETS.get(type(op), 0) for op in g.body_ops(block) if op.is_quantized)
-    return max([13 if any(known.is_per_axis for known in scales) else 10 * quantizes, *norms])
 
 
 def _write_linear(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....dialects import graph as g
-from ....dialects.fields import flag, integer, require
+from ....dialects.fields import Invalid, flag, integer, require
 from ....dialects.graph.types import may_equal, product
 from ....dialects.symbolic import (
     Dim,
@@ -19,7 +19,7 @@ from ....dialects.symbolic import (
     minimum,
     symbols,
 )
-from ..arithmetic import Known, Operand, as_value, is_nameable
+from ..arithmetic import Known, Operand, is_nameable
 from ..emitter import Emitter, Written, exporter
 from ..node import Imported, Node, importer, resolve_axis, supported
 from ..sizes import factors
@@ -28,7 +28,8 @@ from ..sizes import factors
 def _reshaped(n: Node, x: Operand, dims: Sequence[Dim]) -> Imported:
     if not all(map(is_nameable, dims)):
         return n.keep(x.type.with_dims(dims))
-    return g.reshape(n.b, as_value(x), dims)
+    old = x.array.shape if type(x) is Known else x.type.dims
+    return x if old == tuple(dims) else n.b(g.Reshape, x, shape=dims)
 
 
 def _copied(n: Node, old: Dims, target: Sequence[Dim], axis: int) -> Dim:
@@ -73,7 +74,8 @@ def _reshape(n: Node) -> Imported:
         others = product(target[:axis] + target[axis + 1 :])
         supported(others != 0, "divides by zero")
         is_known = all(map(is_nameable, target))
-        require(may_equal(x.type.size % others, 0), f"cannot reshape {list(old)} to {target}")
+        if not may_equal(x.type.size % others, 0):
+            raise Invalid(f"cannot reshape {list(old)} to {target}")
         target[axis] = floordiv(x.type.size, others) if is_known else anonymous()
         for dim in target[:axis] + target[axis + 1 :] if is_known else ():
             n.graph.nonzero.update(dict.fromkeys(factors(dim) if isinstance(dim, Expr) else ()))

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise, product
 
+import numpy as np
+
 from ....dialects import graph as g
 from ....dialects.fields import integer, integers, require
 from ....dialects.graph.types import may_equal
@@ -168,6 +170,21 @@ def _write_slice(op: g.Slice, e: Emitter) -> Written:
     e.require(10, "a Slice with steps or dynamic bounds")
     lists = (starts, ends, axes) if is_plain else (starts, ends, axes, steps)
     return e.node("Slice", op.x, *map(e.vector, lists))
+
+
+def flips(op: g.Slice, axis: int) -> bool:
+    """Whether all that it does is to reverse one axis."""
+    sizes = enumerate(op.x.type.dims)
+    return op.windows == [(n - 1, n, -1) if at == axis else (0, n, 1) for at, n in sizes]
+
+
+@exporter(g.Slice)
+def _early_flip(op: g.Slice, e: Emitter) -> Written:
+    """Opset 9 can scan backwards, and has no Slice that does."""
+    for axis, size in enumerate(op.x.type.dims) if e.opset < 10 else ():
+        if isinstance(size, int) and flips(op, axis):
+            return e.node("Gather", op.x, np.arange(size, dtype=np.int64)[::-1], axis=axis)
+    return None
 
 
 @lru_cache(maxsize=1024)

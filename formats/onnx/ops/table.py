@@ -13,7 +13,7 @@ def table_importer(kind: str) -> Importer | None:
     return _importers(len(g.OPS)).get(kind)
 
 
-def _own_node(kind: type[g.Op]) -> str | None:
+def own_node(kind: type[g.Op]) -> str | None:
     """A subclass need not mean what its base does."""
     return kind.onnx if "onnx" in vars(kind) else None
 
@@ -21,7 +21,7 @@ def _own_node(kind: type[g.Op]) -> str | None:
 @lru_cache(maxsize=1)
 def _importers(count: int) -> dict[str, Importer]:
     """The count of ops is the cache's key, since a plug-in may add one at any time."""
-    rows = [kind for kind in g.OPS.values() if _own_node(kind)]
+    rows = [kind for kind in g.OPS.values() if own_node(kind)]
     return {str(kind.onnx): partial(_import, kind) for kind in rows}
 
 
@@ -31,7 +31,7 @@ def _import(kind: type[g.Op], n: Node) -> Imported:
 
 @exporter(g.Op)
 def _export(op: g.Op, e: Emitter) -> Written:
-    kind = _own_node(type(op))
+    kind = own_node(type(op))
     if kind is None or not e.has(kind):
         return None
     attributes = {key: value for key, value in op.attrs.items() if key not in g.Op.fields}

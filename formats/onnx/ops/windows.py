@@ -13,7 +13,7 @@ import numpy as np
 from ....dialects import graph as g
 from ....dialects.fields import integers, one_of, require, text
 from ....dialects.graph.accumulate import Contraction
-from ....dialects.symbolic import Dim, Dims
+from ....dialects.symbolic import Dim, Dims, Expr
 from ..arithmetic import Operand
 from ..disputes import WINDOWS_FIXED
 from ..emitter import Emitter, Written, exporter
@@ -23,9 +23,10 @@ _AUTO_PAD = one_of("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 
 def _per_axis(n: Node, name: str, count: int, default: int) -> tuple[int, ...]:
-    values = n.get(name, integers, ()) or (default,) * count
+    if not (values := n.get(name, integers, ())):
+        return (default,) * count
     require(len(values) == count, f"'{name}' needs {count} entries")
-    require(min(values, default=default) >= default, f"'{name}' must be at least {default}")
+    require(min(values) >= default, f"'{name}' must be at least {default}")
     return values
 
 
@@ -39,15 +40,13 @@ def _halved(totals: Sequence[Dim], auto_pad: str) -> tuple[int, ...]:
 
 def _geometry(n: Node, kernel: Sequence[int]) -> tuple[dict[str, Sequence[int]], list[int], str]:
     rank = len(kernel)
-    attrs: dict[str, Sequence[int]] = {
-        name: _per_axis(n, name, rank, 1) for name in ("strides", "dilations")
-    }
-    extents = [(size - 1) * d + 1 for size, d in zip(kernel, attrs["dilations"], strict=True)]
-    auto_pad = n.get("auto_pad", _AUTO_PAD, "")
-    attrs["pads"] = n.get("pads", integers, ())
-    supported(min(attrs["pads"], default=0) >= 0, "has negative pads")
-    supported(auto_pad in ("", "NOTSET") or not any(attrs["pads"]), "is padded in two ways")
-    return attrs, extents, auto_pad
+    strides, dilations = _per_axis(n, "strides", rank, 1), _per_axis(n, "dilations", rank, 1)
+    extents = [(size - 1) * d + 1 for size, d in zip(kernel, dilations, strict=True)]
+    auto_pad, pads = n.get("auto_pad", _AUTO_PAD, ""), n.get("pads", integers, ())
+    if any(pads):
+        supported(min(pads) >= 0, "has negative pads")
+        supported(auto_pad in ("", "NOTSET"), "is padded in two ways")
+    return {"strides": strides, "dilations": dilations, "pads": pads}, extents, auto_pad
 
 
 def _window_attributes(
@@ -73,7 +72,7 @@ def _window_attributes(
 
 
 def _kernel(n: Node, weights: Dims) -> tuple[int, ...]:
-    supported(all(isinstance(size, int) for size in weights[2:]), "has a dynamic kernel")
+    supported(Expr not in map(type, weights[2:]), "has a dynamic kernel")
     kernel = integers(weights[2:])
     require(n.get("kernel_shape", integers, kernel) == kernel, "'kernel_shape' is not the weights'")
     return kernel
@@ -118,16 +117,16 @@ def _conv_transpose(n: Node) -> Operand:
 
 
 def written_window(op: g.Windowed) -> dict[str, object]:
-    lists: dict[str, object] = {"strides": op.strides, "dilations": op.dilations}
-    lists |= {"auto_pad": f"SAME_{op.same.upper()}"} if op.same else {"pads": op.pads}
-    return {"kernel_shape": op.kernel_shape} | {key: value or None for key, value in lists.items()}
+    padding = {"auto_pad": f"SAME_{op.same.upper()}"} if op.same else {"pads": op.pads or None}
+    steps = {"strides": op.strides or None, "dilations": op.dilations or None}
+    return {"kernel_shape": op.kernel_shape, **steps, **padding}
 
 
 def _write_contraction(op: Contraction, e: Emitter, kind: str, **attributes: object) -> str:
     """The result may have the accumulator's type, and integer operands may have zero points."""
-    dtype, (x, w) = op.result.type.dtype, op.inputs[:2]
+    dtype, (x, w, *bias) = op.result.type.dtype, op.inputs
     if x.type.dtype == w.type.dtype == dtype and not (op.x_zero or op.w_zero):
-        return e.node(kind, *op.inputs, **attributes)
+        return e.node(kind, x, w, *bias, **attributes)
     zeros = np.array(op.x_zero, x.type.dtype), np.array(op.w_zero, w.type.dtype)
     if dtype == np.int32 and x.type.dtype.itemsize == w.type.dtype.itemsize == 1:
         require(kind != "ConvTranspose", "has no form on integers in ONNX")
@@ -135,7 +134,7 @@ def _write_contraction(op: Contraction, e: Emitter, kind: str, **attributes: obj
     wide = [e.cast(value, dtype) for value in (x, w)]
     pairs = zip(wide, zeros, strict=True)
     centred = [e.node("Sub", v, zero.astype(dtype)) if zero else v for v, zero in pairs]
-    return e.node(kind, *centred, *op.inputs[2:], **attributes)
+    return e.node(kind, *centred, *bias, **attributes)
 
 
 @exporter(g.Conv, g.ConvTranspose)
