@@ -19,12 +19,17 @@ from .weights import map_weights, matches
 CURRENT_VERSION = 2
 VERSION, WEIGHTS, CHECK = "npuc.version", "npuc.weights", "npuc.check"
 """The module's attributes. They belong to the file, and so are dropped once it is read."""
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_CODE = re.compile(rf'(?:[^"/]|/(?!/)|{_STRING})*+')
+"""The start of a line, if no comment or string is open at its end."""
 
 
 def _stated(key: str, text: str) -> str | None:
     """A module attribute as it is written. In generic form it comes after all that needs it."""
-    found = re.search(rf'{re.escape(key)}\s*=\s*("(?:[^"\\\n]|\\.)*"|\d+)', text)
-    return found[1] if found else None
+    for found in re.finditer(rf"{re.escape(key)}\s*=\s*({_STRING}|\d+)", text):
+        if _CODE.fullmatch(text, text.rfind("\n", 0, found.start()) + 1, found.start()):
+            return found[1]
+    return None
 
 
 def _stated_text(key: str, text: str) -> str | None:

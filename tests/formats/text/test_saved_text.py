@@ -106,6 +106,14 @@ def test_the_checksum_covers_every_byte(saved):
             npuc.load(saved[0])
 
 
+def test_a_header_in_a_comment_or_a_string_says_nothing(saved):
+    path, _ = saved
+    expected, text = npuc.to_text(npuc.load(path)), path.read_text()
+    old = 'npuc.version = 9, npuc.weights = "old.safetensors", npuc.check = "crc32:0"'
+    path.write_text(f'// {{{old}}}\n#note = "npuc.version = 9" // {old}\n{text}')
+    assert npuc.to_text(npuc.load(path)) == expected
+
+
 def test_missing_weights_and_another_models_are_refused(saved, tmp_path):
     saved[1].unlink()
     with pytest.raises(npuc.NpucError, match=r"'a model\.mlir\.safetensors' is missing"):
