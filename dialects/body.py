@@ -21,7 +21,8 @@ def _snapshot(block: Block) -> list[object]:
     found: list[object] = [block, block.args]
     op = block.first_op
     while op is not None:
-        found += op, op.results, *iter(op.operands), *op.properties.items()
+        operands = op.inputs if isinstance(op, Op) else tuple(iter(op.operands))
+        found += op, op.results, operands, op.properties.copy()
         op = op.next_op
     return found
 

@@ -41,9 +41,10 @@ class Unnameable(Invalid):
     """An attribute would need a size that only the data decides."""
 
 
-def require(condition: object, complaint: str) -> None:
+def require(condition: object, complaint: str, *shown: object) -> None:
+    """Refuse an op. What is costly to print, such as a type, can be given for each `{}`."""
     if not condition:
-        raise Invalid(complaint)
+        raise Invalid(complaint.format(*shown) if shown else complaint)
 
 
 class by_class(_Member, Generic[T]):

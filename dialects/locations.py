@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -19,16 +20,22 @@ from xdsl.ir import Attribute, Operation
 
 from ..errors import NpucError
 
+AttributeT = TypeVar("AttributeT", bound=Attribute)
 _NOWHERE = NoneAttr()
 MOST_ABSORBED = 32
 """How many other layers' names an op keeps."""
 
 
+def _unchecked(kind: type[AttributeT], **fields: object) -> AttributeT:
+    """Make an attribute of sound fields. xDSL's checks of locations take a tenth of an import."""
+    made = object.__new__(kind)
+    vars(made).update(fields)
+    return made
+
+
 def named(layer: str, inner: Attribute = _NOWHERE) -> NameLoc:
     """The location that carries a layer's name in the user's model."""
-    location = object.__new__(NameLoc)  # xDSL's checks would take a tenth of an import
-    vars(location).update(desc=StringAttr(layer), location=inner)
-    return location
+    return _unchecked(NameLoc, desc=_unchecked(StringAttr, data=layer), location=inner)
 
 
 def layers_in(location: Attribute) -> Iterator[str]:
@@ -41,6 +48,13 @@ def layers_in(location: Attribute) -> Iterator[str]:
             yield from layers_in(inner)
 
 
+def only_layer(location: Attribute) -> str | None:
+    """The layer that a location names, if it says nothing more."""
+    if type(location) is NameLoc and type(location.location) is NoneAttr:
+        return location.desc.data
+    return None
+
+
 def absorb(op: Operation, others: Iterable[Operation]) -> None:
     """Note that `op` now does the work of other layers too, as `loc("conv"(fused["norm"]))`."""
     if type(op.location) is NameLoc:
@@ -48,17 +62,15 @@ def absorb(op: Operation, others: Iterable[Operation]) -> None:
         merged = known | {name: None for other in others for name in layers_in(other.location)}
         if len(known) < min(len(merged), MOST_ABSORBED):
             own, *rest = merged
-            fused = object.__new__(FusedLoc)
             locations = ArrayAttr(map(named, rest[:MOST_ABSORBED]))
-            vars(fused).update(locations=locations, metadata=_NOWHERE)
+            fused = _unchecked(FusedLoc, locations=locations, metadata=_NOWHERE)
             op.location = named(own, fused)
 
 
 def found_at(file: StringAttr, line: int, column: int) -> FileLineColLoc:
     """The place of an op in the text being read. It serves errors, and is not written back."""
-    location = object.__new__(FileLineColLoc)
-    vars(location).update(filename=file, line=IntAttr(line), column=IntAttr(column), found=True)
-    return location
+    at = {"line": _unchecked(IntAttr, data=line), "column": _unchecked(IntAttr, data=column)}
+    return _unchecked(FileLineColLoc, filename=file, **at, found=True)
 
 
 def is_written(location: LocationAttr) -> bool:

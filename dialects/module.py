@@ -149,10 +149,11 @@ def verify(module: ModuleOp) -> None:
 def _verify_block(block: Block, defined: set[SSAValue]) -> None:
     local: list[SSAValue] = list(block.args)
     defined.update(local)
+    is_top = isinstance(block.parent_op(), ModuleOp)
     for op in block.ops:
         try:
             require(defined.issuperset(op.operands), "uses a value before its definition")
-            _verify_place(op, block)
+            _verify_place(op, block, is_top)
             for region in op.regions:
                 for inner in region.blocks:
                     _verify_block(inner, defined)
@@ -167,8 +168,8 @@ def _verify_block(block: Block, defined: set[SSAValue]) -> None:
     defined.difference_update(local)
 
 
-def _verify_place(op: Operation, block: Block) -> None:
-    if isinstance(block.parent_op(), ModuleOp):
+def _verify_place(op: Operation, block: Block, is_top: bool) -> None:
+    if is_top:
         require(isinstance(op, FuncOp | ModuleOp), "must be inside a function")
     elif isinstance(op, ReturnOp | Yield):
         require(op is block.last_op, "must be the last op of its block")

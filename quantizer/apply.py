@@ -12,9 +12,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import graph as g
 from ..dialects.graph import Op, Value
-from ..dialects.graph.integer_forms import NORMS
 from ..dialects.graph.integer_forms.grids import Grid
 from ..dialects.graph.integer_forms.products import bias_scales
+from ..dialects.graph.norms import NORMS
 from ..dialects.module import defaults, entry, input_names, inputs_of, name_inputs, set_hint
 from ..dialects.variables import variables
 from ..passes.base import Pass

@@ -11,8 +11,8 @@ from xdsl.ir import Block
 from ..dialects import graph as g
 from ..dialects.graph import Array, Op, Value
 from ..dialects.graph.indexing import Indexed
-from ..dialects.graph.integer_forms import NORMS
 from ..dialects.graph.integer_forms.grids import Grid
+from ..dialects.graph.norms import NORMS
 from ..dialects.graph.reductions import ArgReduce
 from . import notes
 from .layers import Layer

@@ -111,7 +111,9 @@ class Decode(Op):
         dims, count = list(data.dims), codes_per_byte(self.format)
         if self.format in BITS:
             storage = storage_of(self.format)
-            require(data.dtype == storage, f"takes {self.format} in {storage}, not {data.dtype}")
+            require(
+                data.dtype == storage, "takes {} in {}, not {}", self.format, storage, data.dtype
+            )
         require(0 <= self.spare < count, f"'spare' must be from 0 to {count - 1}")
         if count > 1:
             check_axis(self.axis, data.rank)
@@ -126,7 +128,7 @@ class Decode(Op):
             fits = given.rank == data.rank and all(n == 1 or may_equal(n, m) for n, m in pairs)
             if codes_per_byte(self.format_of(position, given)) > 1:
                 fits = fits and may_equal(given.dims[self.axis], wanted[self.axis])
-            require(fits, f"operand {position} has the shape {list(given.dims)}, not {wanted}")
+            require(fits, "operand {} has the shape {}, not {}", position, list(given.dims), wanted)
         return result
 
     def format_of(self, position: int, operand: Tensor) -> str:

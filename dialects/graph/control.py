@@ -16,16 +16,8 @@ from ..fields import FieldOp, attribute, dim, flag, integer, parse_operand, requ
 from ..locations import located
 from ..symbolic import Dim, anonymous, is_anonymous, maximum, minimum
 from .control_op import Control, RunBlock
-from .control_regions import (
-    Binding,
-    check_passed,
-    failure,
-    isolate,
-    joined,
-    parse_bound,
-    print_bound,
-)
-from .structure import Yield, yielded
+from .control_regions import Binding, check_passed, failure, isolate, joined
+from .structure import Yield, parse_body, print_body, yielded
 from .types import Array, Tensor, Value, tensor
 
 TURN = tensor(np.int64, ())
@@ -35,7 +27,7 @@ TURN = tensor(np.int64, ())
 def _check_single(value: SSAValue[Any], dtype: type, what: str) -> None:
     known = value.type
     is_single = isinstance(known, Tensor) and known.element == dtype and known.size == 1
-    require(is_single, f"{what} must be one element of {np.dtype(dtype)}, not {known}")
+    require(is_single, "{} must be one element of {}, not {}", what, np.dtype(dtype), known)
 
 
 class If(Control):
@@ -91,15 +83,15 @@ class If(Control):
         self.print_attrs(printer)
         for lead, block in zip((" ", " else "), self.blocks, strict=True):
             printer.print_string(lead)
-            print_bound(printer, self.bindings(block), block)
+            print_body(printer, self.bindings(block), block, typed=True)
         self.print_tail(printer)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         condition, attrs = parse_operand(parser), cls.parse_attrs(parser)
-        first, then_region = parse_bound(parser)
+        first, then_region = parse_body(parser, typed=True)
         parser.parse_keyword("else")
-        second, else_region = parse_bound(parser)
+        second, else_region = parse_body(parser, typed=True)
         return cls._parsed(parser, [condition, *first, *second], attrs, [then_region, else_region])
 
 
@@ -198,14 +190,14 @@ class Loop(Control):
     def _check(self) -> None:
         self._check_regions(1)
         args, own = self.body.args, self.carried + self.scanned
-        require(args and args[0].type == TURN, f"its first argument must be {TURN}")
+        require(args and args[0].type == TURN, "its first argument must be {}", TURN)
         require(len(args) - len(self.inputs) in (0, 1), "needs an operand for each argument")
         are_there = min(self.carried, self.scanned) >= 0 and own < len(args)
         require(are_there, "carries and scans more than its operands")
         require(failure(self.body) is None, "its body cannot run")
         require(len(yielded(self.body)) >= self.carried, "must yield each carried value")
         for x in self.sequences:
-            require(isinstance(x.type, Tensor) and x.type.rank, f"cannot scan {x.type}")
+            require(isinstance(x.type, Tensor) and x.type.rank, "cannot scan {}", x.type)
         lengths = {size for x in self.sequences if isinstance(size := x.type.dims[0], int)}
         require(len(lengths) < 2, "scans operands that differ in length")
         if self.limit is not None:
@@ -225,7 +217,7 @@ class Loop(Control):
             types.append(joined(start.type, end.type))
         turns = anonymous() if self.turns is None else self.turns
         for row in (end.type for end in ends[self.carried :]):
-            require(type(row) is Tensor and not row.is_per_axis, f"cannot stack {row}")
+            require(type(row) is Tensor and not row.is_per_axis, "cannot stack {}", row)
             sizes = [anonymous() if is_anonymous(size) else size for size in row.dims]
             types.append(row.with_dims((turns, *sizes)))
         return types
@@ -256,7 +248,7 @@ class Loop(Control):
             printer.print_ssa_value(self.limit)
         self.print_attrs(printer)
         printer.print_string(" ")
-        print_bound(printer, self.bindings(self.body), self.body)
+        print_body(printer, self.bindings(self.body), self.body, typed=True)
         self.print_tail(printer)
 
     @classmethod
@@ -264,7 +256,7 @@ class Loop(Control):
         turn = parser.parse_argument(expect_type=False).resolve(TURN)
         limit = [parse_operand(parser)] if parser.parse_optional_keyword("to") else []
         attrs = cls.parse_attrs(parser)
-        bound, region = parse_bound(parser, turn)
+        bound, region = parse_body(parser, turn, typed=True)
         return cls._parsed(parser, [*limit, *bound], attrs, [region])
 
 

@@ -11,17 +11,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, RecursiveMemoryEffect
 
-from ..fields import FieldOp, attribute, integers, require
-from ..fields import take_discardable as discardable
+from ..fields import FieldOp, attribute, integers, require, take_discardable
 from ..locations import located
-from .control_regions import (
-    Binding,
-    Fail,
-    check_passed,
-    failure,
-    reconciled,
-)
-from .op import MANY, Op
+from .control_regions import Binding, Fail, check_passed, failure, reconciled
+from .op import MANY, Op, check_count
 from .structure import Yield
 
 RunBlock = Callable[[Block, Sequence[Any]], Sequence[Any]]
@@ -73,7 +66,7 @@ class Control(Op):
         types = self.inferred()
         if declared is None:
             return types
-        require(len(declared) == len(types), f"has {len(types)} result(s), not {len(declared)}")
+        check_count(declared, types)
         return list(map(reconciled, declared, types))
 
     def open(self) -> list[Block]:
@@ -140,7 +133,7 @@ class Control(Op):
     ) -> Self:
         has_tail = parser.lexer.input.content.startswith((":", "if "), parser.pos)
         predicate, types = cls.parse_tail(parser) if has_tail else (None, [])
-        attributes = discardable(attrs)
+        attributes = take_discardable(attrs)
         op = cls.create(operands=operands, properties=cls.convert(attrs), regions=regions)
         op.infer_results(None, types)
         op.predicate, op.attributes = predicate, attributes

@@ -1,4 +1,4 @@
-"""What the regions of branches and loops share: their isolation, their types and their text."""
+"""What the regions of branches and loops share: their isolation and their types."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xdsl import irdl
-from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
-from ..fields import FieldOp, Invalid, attribute, parse_operand, require, text
+from ..fields import FieldOp, Invalid, attribute, require, text
 from ..symbolic import anonymous
 from ..syntax import parse_text
 from .constants import Constant, Range, Sizes, compact
-from .op import _reconcile  # pyright: ignore[reportPrivateUsage]
+from .op import refined
 from .types import Foreign, Tensor, Value
 
 Binding = tuple[BlockArgument[Any], Value]
@@ -86,7 +86,7 @@ def isolate(block: Block) -> list[SSAValue[Any]]:
 def joined(a: Attribute, b: Attribute) -> Attribute:
     """What is known of a value that has one of two types."""
     if isinstance(a, Tensor) and isinstance(b, Tensor):
-        require(a.element_type == b.element_type, f"gives both {a} and {b}")
+        require(a.element_type == b.element_type, "gives both {} and {}", a, b)
         if a.rank == b.rank:
             pairs = zip(a.dims, b.dims, strict=True)
             return a.with_dims(x if x == y else anonymous() for x, y in pairs)
@@ -103,7 +103,7 @@ def widened(start: Tensor, inner: Tensor, end: Tensor) -> Tensor:
 
 def reconciled(declared: Attribute, inferred: Attribute) -> Attribute:
     if isinstance(declared, Tensor) and isinstance(inferred, Tensor):
-        return _reconcile(declared, inferred)
+        return refined(declared, inferred)
     if not isinstance(declared, Foreign):
         raise Invalid(f"the result type is {inferred}, not {declared}")
     return inferred if isinstance(inferred, Tensor) else declared
@@ -112,38 +112,4 @@ def reconciled(declared: Attribute, inferred: Attribute) -> Attribute:
 def check_passed(given: Attribute, taken: Attribute) -> None:
     """A foreign type may stand for any value, such as a tensor whose rank changes."""
     fits = isinstance(given, Tensor) and isinstance(taken, Tensor) and given.admits(taken)
-    require(fits or isinstance(taken, Foreign), f"passes {given} for {taken}")
-
-
-def print_bound(printer: Printer, bindings: Sequence[Binding], block: Block) -> None:
-    """Print `(%inner = %outer, %row : type = %rows) { ... }`."""
-    printer.print_string("(")
-    for position, (inner, outer) in enumerate(bindings):
-        printer.print_string(", " * bool(position))
-        printer.print_ssa_value(inner)
-        dims = [getattr(value.type, "dims", None) for value in (inner, outer)]
-        if inner.type != outer.type or dims[0] != dims[1]:
-            printer.print_string(" : ")
-            printer.print_attribute(inner.type)
-        printer.print_string(" = ")
-        printer.print_ssa_value(outer)
-    printer.print_string(") ")
-    assert block.parent is not None
-    printer.print_region(block.parent, print_entry_block_args=False)
-
-
-def parse_bound(parser: Parser, *leading: Parser.Argument) -> tuple[list[SSAValue[Any]], Region]:
-    """Read what `print_bound` prints."""
-
-    def binding() -> tuple[Parser.Argument, SSAValue[Any]]:
-        inner = parser.parse_argument(expect_type=False)
-        known = parser.parse_type() if parser.parse_optional_punctuation(":") else None
-        parser.parse_punctuation("=")
-        outer = parse_operand(parser)
-        return inner.resolve(outer.type if known is None else known), outer
-
-    bindings = parser.parse_comma_separated_list(parser.Delimiter.PAREN, binding)
-    outside, parser.ssa_values = parser.ssa_values, {}
-    region = parser.parse_region([*leading, *(inner for inner, _ in bindings)])
-    parser.ssa_values = outside
-    return [outer for _, outer in bindings], region
+    require(fits or isinstance(taken, Foreign), "passes {} for {}", given, taken)

@@ -55,7 +55,7 @@ class Reshape(View):
 
     def infer(self, x: Tensor) -> Tensor:
         fits = may_equal(x.size, product(self.shape))
-        require(fits, f"cannot reshape {list(x.dims)} to {list(self.shape)}")
+        require(fits, "cannot reshape {} to {}", list(x.dims), list(self.shape))
         element = x.element
         if (quantization := x.quantization) and quantization.axis is not None:
             key = x.dims[quantization.axis], product(x.dims[: quantization.axis])
@@ -86,7 +86,7 @@ class Transpose(View):
 
     def infer(self, x: Tensor) -> Tensor:
         is_permutation = sorted(self.perm) == list(range(x.rank))
-        require(is_permutation, f"{list(self.perm)} is not a permutation of {x.rank} axes")
+        require(is_permutation, "{} is not a permutation of {} axes", list(self.perm), x.rank)
         element = x.element
         if (quantization := x.quantization) and quantization.axis is not None:
             element = Quantized(quantization._replace(axis=self.perm.index(quantization.axis)))

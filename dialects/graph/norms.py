@@ -184,6 +184,10 @@ class GroupNorm(ChannelNorm):
         return self.affine(b, b(Div, b(Sub, x, mean), deviation), scale, bias)
 
 
+NORMS = LayerNorm, RmsNorm, InstanceNorm, GroupNorm
+"""Those that only normalise, and keep no running statistics."""
+
+
 class TrainingBatchNorm(ChannelNorm):
     """Batch normalisation by the batch's own statistics. No rule folds or moves it.
 

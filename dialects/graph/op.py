@@ -253,10 +253,8 @@ class Op(FieldOp):
         inferred = [inferred] if isinstance(inferred, Tensor) else inferred
         if declared is None:
             return inferred
-        require(
-            len(declared) == len(inferred), f"has {len(inferred)} result(s), not {len(declared)}"
-        )
-        return list(map(_reconcile, declared, inferred))
+        check_count(declared, inferred)
+        return list(map(refined, declared, inferred))
 
     def common_element(self, *operands: Tensor) -> Element:
         """The one element type of `operands`. On quantised types the result may have its own."""
@@ -360,7 +358,13 @@ class Op(FieldOp):
         )
 
 
-def _reconcile(declared: Tensor, inferred: Tensor) -> Tensor:
+def check_count(declared: Sequence[object], inferred: Sequence[object]) -> None:
+    if len(declared) != len(inferred):
+        raise Invalid(f"has {len(inferred)} result(s), not {len(declared)}")
+
+
+def refined(declared: Tensor, inferred: Tensor) -> Tensor:
+    """A result's type, from the one that the user wrote and the one that follows from the op."""
     if declared is inferred:
         return declared
     if not declared.admits(inferred):

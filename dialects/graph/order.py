@@ -40,8 +40,8 @@ class LaidOut(FieldOp):
 
     def verify_(self) -> None:
         super().verify_()
-        axes = list(range(self.stored_type.rank))
-        complaint = f"its order {list(self.order)} is not a permutation of {len(axes)} axes"
-        require(not self.order or sorted(self.order) == axes, complaint)
-        fits = len(self.align) in (0, len(axes)) and min(self.align, default=1) > 0
+        rank, order, align = self.stored_type.rank, list(self.order), self.align
+        permutes = not order or sorted(order) == list(range(rank))
+        require(permutes, "its order {} is not a permutation of {} axes", order, rank)
+        fits = len(align) in (0, rank) and min(align, default=1) > 0
         require(fits, "its `align` needs one positive number for each axis")

@@ -71,7 +71,7 @@ class Reinterpret(Conversion):
     def infer(self, x: Tensor) -> Tensor:
         result = tensor(x.dtype if self.element is None else self.element, x.dims)
         require(x.quantization or result.quantization, "needs a quantised operand or result")
-        require(x.dtype == result.dtype, f"cannot change the storage from {x.dtype}")
+        require(x.dtype == result.dtype, "cannot change the storage from {}", x.dtype)
         return result
 
     def work(self) -> int:

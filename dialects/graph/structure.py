@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from xdsl import irdl
@@ -69,30 +69,47 @@ def yielded(block: Block) -> Sequence[Value]:
     return tuple(block.last_op.operands if block.last_op else ())  # pyright: ignore[reportReturnType]
 
 
-def print_body(printer: Printer, operands: Sequence[SSAValue], body: Region) -> None:
-    """Print `(%inner = %outer, ...) { ... }`."""
+def print_body(
+    printer: Printer,
+    bindings: Iterable[tuple[SSAValue, SSAValue]],
+    body: Block,
+    *,
+    typed: bool = False,
+) -> None:
+    """Print `(%inner = %outer, ...) { ... }`. If `typed`, an inner type that differs is shown."""
     printer.print_string("(")
-    for position, (inner, outer) in enumerate(zip(body.block.args, operands, strict=True)):
+    for position, (inner, outer) in enumerate(bindings):
         printer.print_string(", " * bool(position))
         printer.print_ssa_value(inner)
+        if typed and not _are_alike(inner.type, outer.type):
+            printer.print_string(" : ")
+            printer.print_attribute(inner.type)
         printer.print_string(" = ")
         printer.print_ssa_value(outer)
     printer.print_string(") ")
-    printer.print_region(body, print_entry_block_args=False)
+    assert body.parent is not None
+    printer.print_region(body.parent, print_entry_block_args=False)
 
 
-def parse_body(parser: Parser) -> tuple[list[SSAValue[Any]], Region]:
+def _are_alike(a: Attribute, b: Attribute) -> bool:
+    return a == b and getattr(a, "dims", None) == getattr(b, "dims", None)
+
+
+def parse_body(
+    parser: Parser, *leading: Parser.Argument, typed: bool = False
+) -> tuple[list[SSAValue[Any]], Region]:
     """Read what `print_body` prints. The region sees only its own arguments."""
 
-    def binding() -> tuple[Any, SSAValue[Any]]:
+    def binding() -> tuple[Parser.Argument, SSAValue[Any]]:
         inner = parser.parse_argument(expect_type=False)
+        known = parser.parse_type() if typed and parser.parse_optional_punctuation(":") else None
         parser.parse_punctuation("=")
         outer = parse_operand(parser)
-        return inner.resolve(outer.type), outer
+        return inner.resolve(outer.type if known is None else known), outer
 
     bindings = parser.parse_comma_separated_list(parser.Delimiter.PAREN, binding)
     outside, parser.ssa_values = parser.ssa_values, {}
-    body = parser.parse_region([inner for inner, _ in bindings])
+    body = parser.parse_region([*leading, *(inner for inner, _ in bindings)])
     parser.ssa_values = outside
     return [outer for _, outer in bindings], body
 
@@ -171,7 +188,7 @@ class Fused(Op):
         printer.print_string_literal(self.label)
         self.print_attrs(printer, omit=("label",))
         printer.print_string(" ")
-        print_body(printer, self.inputs, self.regions[0])
+        print_body(printer, zip(self.body.args, self.inputs, strict=True), self.body)
         self.print_tail(printer)
 
     @classmethod

@@ -212,7 +212,7 @@ class Facts(builtin.TensorType[Attribute] if TYPE_CHECKING else object):
     @cached_property
     def static_shape(self) -> tuple[int, ...]:
         """The dimensions as numbers. A rule that asks this of a dynamic type declines."""
-        require(self.is_static, f"needs a static shape, not {list(self.dims)}")
+        require(self.is_static, "needs a static shape, not {}", list(self.dims))
         return integers(self.dims)
 
     @cached_property
@@ -284,7 +284,7 @@ def canonical(written: Tensor) -> Tensor:
 def _interned(element: Element, dims: Dims, alignment: tuple[int, ...]) -> Tensor:
     require(len(dims) <= MAX_RANK, f"rank {len(dims)} is above the limit of {MAX_RANK}")
     numbers = [dim for dim in dims if isinstance(dim, int)]
-    require(min(numbers, default=0) >= 0, f"shape {list(dims)} has a negative size")
+    require(min(numbers, default=0) >= 0, "shape {} has a negative size", list(dims))
     require(len(alignment) in (0, len(dims)), "expected one alignment for each axis")
     require(min(alignment, default=1) > 0, "alignments must be positive")
     if isinstance(element, Quantized) and (axis := element.data.axis) is not None:

@@ -8,7 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.ir import Attribute
 
-from ..files import PathLike, atomic_write, read_text, side_path
+from ..files import PathLike, atomic_write, is_stream, read_text, side_path
 from .context import with_dialects
 from .printer import Form, TextPrinter
 from .stored import CHECK, CURRENT_VERSION, VERSION, WEIGHTS, check_version
@@ -46,7 +46,7 @@ def save(module: ModuleOp, path: PathLike, form: Form = CUSTOM) -> list[Path]:
     """Write the text, and if it names large constants, `PATH.safetensors` beside it."""
     printer, paths = TextPrinter(module, form), [Path(path)]
     stamp: dict[str, Attribute] = {VERSION: IntegerAttr(CURRENT_VERSION, i64)}
-    if printer.weights and not (paths[0].exists() and not paths[0].is_file()):  # not for a pipe
+    if printer.weights and not is_stream(path):
         paths.append(side_path(path, ".safetensors"))
         stamp[WEIGHTS] = StringAttr(paths[1].name)
         stamp[CHECK] = StringAttr(fingerprint(printer.weights))

@@ -7,7 +7,7 @@ import re
 from collections import ChainMap
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects import builtin
@@ -21,16 +21,17 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from ...dialects import graph as g
 from ...dialects.fields import Invalid
 from ...dialects.graph.types import canonical
-from ...dialects.locations import found_at
+from ...dialects.locations import found_at, named
 from ...dialects.module import input_names, match_signature, name_inputs, set_hint, verify
 from ...dialects.symbolic import is_anonymous
 from ...dialects.syntax import NumberReader
 from ...errors import NpucError, unknown
-from .lexer import Lexer
+from .lexer import Lexer, Token
 
 _TENSOR = re.compile(r"tensor<[^<>\n]*+(?:<[^<>\n]*+>[^<>\n]*+)*+>")
 _BUFFER = re.compile(r"!loop\.buffer<[\w, =\[\]-]*+>")
 _TYPES = {"tensor": _TENSOR, "!loop.buffer": _BUFFER}
+_LAYER = re.compile(r'loc\("([^"\\\n]*+)"\)')
 _NUMBER = r"-?(?:0|[1-9][0-9]{0,19})(?:\.[0-9]+(?:e[+-][0-9]+)?)?"
 _NUMBERS = re.compile(rf"\[{_NUMBER}(?:, {_NUMBER})*+\]")
 _FAULTS = VerifyException, ValueError, TypeError, ArithmeticError
@@ -93,6 +94,19 @@ class TextParser(Parser, NumberReader):
         return module
 
     # Errors and places.
+
+    @property
+    def pos(self) -> int:
+        """Where the current token starts, without the cost of its span."""
+        token = cast(Token, self._current_token)
+        return token.end - len(token.text)
+
+    def parse_optional_location(self) -> builtin.LocationAttr | None:
+        """Most ops have one that only names a layer."""
+        if match := _LAYER.match(self.lexer.input.content, self.pos):
+            self._resume_from(match.end())
+            return named(match[1])
+        return super().parse_optional_location()
 
     def _explained(self, error: ParseError) -> NpucError:
         """`file:line:col: error: cause`, then the line itself and a caret."""

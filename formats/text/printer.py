@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from ...dialects import graph as g
 from ...dialects.graph.constants import WeightSink
-from ...dialects.locations import is_written
+from ...dialects.locations import is_written, only_layer
 from ...dialects.symbolic import quoted
 
 
@@ -110,6 +110,8 @@ class TextPrinter(Printer, WeightSink):
         # TOSA's custom syntax differs between versions of MLIR.
         self.print_generic_format = self.form.generic or op.name.startswith("tosa.")
         super().print_op(op)
-        if self.form.debuginfo or is_written(op.location):
+        if (layer := only_layer(op.location)) is not None:  # as xDSL would, in one step
+            self.buffer.write(f" loc({quoted(layer)})")
+        elif self.form.debuginfo or is_written(op.location):
             self.buffer.write(" ")
             self.print_attribute(op.location)

@@ -2,61 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..builder import Builder
-from ..convolution import Convolution
-from ..elementwise import Abs, Add, Cast, Clamp, LeakyRelu, Max, Min, Mul, PRelu, Sub, Where
+from ..elementwise import Cast, Clamp, Max, Min
 from ..indexing import Indexed
-from ..matmul import Gemm, MatMul
-from ..movement import Concat, Identity, Pad, Reshape, Slice, Transpose
-from ..norms import GroupNorm, InstanceNorm, LayerNorm, LogSoftmax, RmsNorm, Softmax
+from ..movement import Identity, Pad, Reshape, Slice, Transpose
 from ..op import Op
-from ..pooling import AveragePool, MaxPool
+from ..pooling import MaxPool
 from ..quantization import Conversion, Reinterpret, Rescale
-from ..reductions import ArgReduce, Ranking, ReduceMax, ReduceMean, ReduceMin, ReduceSum
+from ..reductions import ArgReduce, Ranking, ReduceMax, ReduceMin
 from ..resize import Resize
 from ..rowwise import RowwiseOp
 from ..types import Value
-from .arithmetic import average_pool_form, mean_form, multiply_form, prelu_form, sum_form
-from .bilinear import bilinear_form
-from .grids import Grid, dequantize, is_byte_grid, is_short_grid, quantize, through_floats
-from .norms import norm_form
-from .precise import precise_resize, precise_softmax
-from .products import product_form
-from .shorts import SHORT_CURVES, unary_form
-from .softmax import log_softmax_form, softmax_form
-from .tables import choice_form, table_form
+from .grids import Grid, dequantize, quantize, through_floats
 
-_ARITHMETIC: dict[type[Op], Callable[..., Value | None]] = {
-    Add: sum_form,
-    Sub: sum_form,
-    Mul: multiply_form,
-    PRelu: prelu_form,
-    AveragePool: average_pool_form,
-    ReduceMean: mean_form,
-    Resize: bilinear_form,
-    Softmax: softmax_form,
-    ReduceSum: mean_form,
-}
-_ON_SHORTS = _ARITHMETIC | dict.fromkeys(
-    (Abs, Clamp, LeakyRelu, Rescale, *SHORT_CURVES), unary_form
-)
-"""Forms with TFLite's rounding, for ops of which an operand or the result has 16 bits."""
-_ON_BYTES = _ARITHMETIC | {
-    LogSoftmax: log_softmax_form,
-    **dict.fromkeys((Max, Min, Concat, MaxPool, ReduceMax, ReduceMin), choice_form),
-}
-"""Forms for ops whose operands and result each have 8 bits and one scale."""
-_PRECISE: dict[type[Op], Callable[..., Value | None]] = {
-    Softmax: precise_softmax,
-    Resize: precise_resize,
-}
-"""Those that ONNX's rounding takes in place of TFLite's coarser ones."""
-
-NORMS = LayerNorm, RmsNorm, InstanceNorm, GroupNorm
 _SELECTIONS = Indexed, MaxPool, ReduceMax, ReduceMin, ArgReduce, Ranking, Max, Min, Clamp
 
 
@@ -69,25 +31,9 @@ def integer_form(op: Op, b: Builder, *inputs: Value) -> Value | Sequence[Value]:
         return op.on_bytes(b, *inputs)
     if keeps_grid(op):
         return _on_storage(op, b, *inputs)
-    found = None
-    if isinstance(op, Convolution | MatMul | Gemm):
-        found = product_form(op, b, *inputs)
-    elif isinstance(op, NORMS):
-        found = norm_form(op, b, *inputs)
-    elif isinstance(op, Where) and all(is_byte_grid(x.type) for x in (*op.inputs[1:], op.result)):
-        found = choice_form(op, b, *inputs)
-    elif all(is_byte_grid(value.type) for value in (*op.inputs, op.result)):
-        if op.rounding == "even" and type(op) in _PRECISE:
-            found = _PRECISE[type(op)](op, b, *inputs)
-        elif type(op) in _ON_BYTES:
-            found = _ON_BYTES[type(op)](op, b, *inputs)
-        elif op.is_elementwise and len(inputs) == 1:
-            found = table_form(op, b, *inputs)
-    elif op.rounding != "even" and type(op) in _ON_SHORTS:
-        types = [value.type for value in (*op.inputs, op.result)]
-        if all(is_byte_grid(known) or is_short_grid(known) for known in types):
-            found = _ON_SHORTS[type(op)](op, b, *inputs)
-    if found is not None:
+    from .choice import computed  # a float model needs none of its forms
+
+    if (found := computed(op, b, *inputs)) is not None:
         return found
     return (_converted if isinstance(op, Conversion) else through_floats)(op, b, *inputs)
 

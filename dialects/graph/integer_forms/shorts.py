@@ -17,7 +17,6 @@ from ..types import Array, Value
 from .grids import Grid, centred, times
 from .tables import CURVES
 
-SHORT_CURVES = tuple(CURVES)
 _SHORT = limits(np.dtype(np.int16))
 
 

@@ -31,8 +31,7 @@ def _rescale(op: Op, source: Grid, result: Grid, codes: Array) -> Array:
 
 
 def _clamp(op: Clamp, source: Grid, result: Grid, codes: Array) -> Array:
-    moved = result.saturated(scaled(codes - source.zero, source.ratio(result)))
-    return moved.clip(*result.stored([op.min, op.max], op.rounding))
+    return _rescale(op, source, result, codes).clip(*result.stored([op.min, op.max], op.rounding))
 
 
 def _leaky_relu(op: LeakyRelu, source: Grid, result: Grid, codes: Array) -> Array:
