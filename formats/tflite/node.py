@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 
 import numpy as np
@@ -59,7 +59,7 @@ class Node:
     def __init__(self, record: OperatorRecord, values: Values) -> None:
         require(not record.unknown_option, f"{record.unknown_option} is not supported")
         self.record, self.values, self.b = record, values, values.b
-        self.kind, self.option = record.kind, record.option
+        self.kind, self.option = record.kind, cache(record.option)
         self.outputs = list(map(values.graph.tensor, record.outputs))
         self.gives_image = False
 
@@ -150,7 +150,10 @@ class Node:
 
     def relabelled(self, x: Value, output: int = 0) -> Value:
         """`x` with an output's parameters. Operators that only move bytes ignore their input's."""
-        return as_element(self.b, x, element_of(self.outputs[output]) if output else self.element)
+        return as_element(self.b, x, self.element_of(output))
+
+    def element_of(self, output: int) -> Element:
+        return element_of(self.outputs[output]) if output else self.element
 
     def stored(self, x: Value) -> Value:
         return as_element(self.b, x, x.type.dtype)
@@ -224,8 +227,9 @@ def _import_operator(n: Node, convert: Converter) -> None:
         return _view_parts(n, convert)
     results = as_values(convert(n))
     require(len(results) in (0, len(indices)), f"has {len(indices)} outputs")
-    for index, output, y in zip(indices, n.outputs, results, strict=False):
-        if y.type.element_type != element_attribute(element_of(output)):
+    for position, y in enumerate(results):
+        index, output = indices[position], n.outputs[position]
+        if y.type.element_type != element_attribute(n.element_of(position)):
             raise Invalid(f"gives {g.types.element_text(y.type.element)}, not {output.dtype}")
         shape = [y.type.dims[axis] for axis in CHANNELS_LAST] if n.gives_image else y.type.dims
         # Like TFLite, go by the inferred shape where the file gives none or a dynamic one.

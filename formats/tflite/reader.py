@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
-from flatbuffers.number_types import Int32Flags  # pyright: ignore[reportMissingTypeStubs]
+from flatbuffers.number_types import Int32Flags, Uint16Flags  # pyright: ignore[reportMissingTypeStubs]
 from flatbuffers.table import Table  # pyright: ignore[reportMissingTypeStubs]
 
 from ...dialects.fields import Invalid, require
@@ -26,6 +26,7 @@ else:
     from . import schema as tflite
 
 T = TypeVar("T")
+TensorTables = Callable[[int], "tflite.Tensor"]
 
 VERSION = 3
 ABSENT = -1
@@ -124,8 +125,18 @@ def _present(table: T | None) -> T:
     return table
 
 
+def _vector(values: Array | int) -> Array:
+    """The accessors give 0 for a list that is left out."""
+    return np.empty(0, np.uint8) if isinstance(values, int) else values
+
+
 def _tables(accessor: Callable[[int], T | None], count: int) -> Iterator[T]:
     return map(_present, map(accessor, range(count)))
+
+
+def _tensor_table(graph: tflite.SubGraph, count: int, index: int) -> tflite.Tensor:
+    require(0 <= index < count, f"there is no tensor {index}")
+    return _present(graph.Tensors(index))
 
 
 class Entry(NamedTuple):
@@ -156,23 +167,24 @@ class _Reader:
         require(version == VERSION, f"the file has schema version {version}, not {VERSION}")
         require(self.model.SubgraphsLength(), "the model holds no graph")
         self.subgraph, self.kind = cache(self._graph), cache(self._kind)
+        self.buffers = range(self.model.BuffersLength())
         # Records may share their lists, so a small file could otherwise ask for endless work.
         self.allowance = 8 * len(data)
 
     def counted(self, values: Array | int) -> Array:
-        """A list. The accessors give 0 for one that is left out."""
-        values = np.empty(0) if isinstance(values, int) else values
-        self.allowance -= len(values)
-        require(self.allowance >= 0, "the file is damaged: its lists overlap")
+        self.spend(len(values := _vector(values)))
         return values
+
+    def spend(self, count: int) -> None:
+        self.allowance -= count
+        require(self.allowance >= 0, "the file is damaged: its lists overlap")
 
     def integers(self, values: Array | int) -> list[int]:
         return self.counted(values).tolist()
 
     def text(self, value: bytes | None) -> str:
-        return (
-            self.counted(np.frombuffer(value or b"", np.uint8)).tobytes().decode(errors="replace")
-        )
+        self.spend(len(value := value or b""))
+        return value.decode(errors="replace")
 
     def signature(self, key: str) -> Entry:
         entries = _tables(self.model.SignatureDefs, self.model.SignatureDefsLength())
@@ -190,7 +202,8 @@ class _Reader:
             graph = _present(self.model.Subgraphs(number))
             operators = list(map(self.operator, _tables(graph.Operators, graph.OperatorsLength())))
             ends = self.integers(graph.InputsAsNumpy()), self.integers(graph.OutputsAsNumpy())
-        return Graph(number, *ends, operators, cache(partial(self.tensor, graph)), self.subgraph)
+            table = partial(_tensor_table, graph, graph.TensorsLength())
+        return Graph(number, *ends, operators, cache(partial(self.tensor, table)), self.subgraph)
 
     def operator(self, op: tflite.Operator) -> OperatorRecord:
         ends = self.integers(op.InputsAsNumpy()), self.integers(op.OutputsAsNumpy())
@@ -205,10 +218,9 @@ class _Reader:
         number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
         return _OPERATORS.get(number, f"builtin op {number}"), self.text(code.CustomCode())
 
-    def tensor(self, graph: tflite.SubGraph, index: int) -> TensorRecord:
+    def tensor(self, table_at: TensorTables, index: int) -> TensorRecord:
         with _undamaged():
-            require(0 <= index < graph.TensorsLength(), f"there is no tensor {index}")
-            tensor = _present(graph.Tensors(index))
+            tensor = table_at(index)
             name, kind = self.text(tensor.Name()), _TYPES.get(tensor.Type(), "unknown")
             require(kind in _DTYPES, f"tensor '{name}' has the unsupported type {kind}")
             shape = tuple(self.integers(tensor.ShapeAsNumpy()))
@@ -219,11 +231,11 @@ class _Reader:
             if (quantization := tensor.Quantization()) is not None and quantization.DetailsType():
                 is_blockwise = quantization.DetailsType() == _BLOCKWISE and kind == "INT4"
                 require(is_blockwise, f"tensor '{name}' has an unsupported kind of quantisation")
-                scales, block = self.blocks(name, graph, _present(quantization.Details()), shape)
+                scales, block = self.blocks(name, table_at, _present(quantization.Details()), shape)
             elif quantization is not None:
                 scales = self.counted(quantization.ScaleAsNumpy())
                 zero_points = self.counted(quantization.ZeroPointAsNumpy())
-                axis = quantization.QuantizedDimension()
+                axis = quantization.QuantizedDimension() if len(scales) > 1 else 0
             data, is_variable = self.contents(name, tensor, kind, shape), tensor.IsVariable()
         signature = signature if len(signature) == len(shape) else shape
         grid = scales, zero_points, axis
@@ -232,15 +244,14 @@ class _Reader:
         )
 
     def blocks(
-        self, name: str, graph: tflite.SubGraph, table: Table, shape: tuple[int, ...]
+        self, name: str, table_at: TensorTables, table: Table, shape: tuple[int, ...]
     ) -> tuple[Array, int]:
         """Blockwise scales and their block's length. The generated accessors lack this table."""
         index, zero_points, block = (table.GetSlot(4 + 2 * k, 0, Int32Flags) for k in range(3))
         is_plain = zero_points <= 0 and not table.Offset(10) and len(shape) == 2
         require(is_plain, f"tensor '{name}' needs blocks along rows, without zero points")
         require(block > 0 and shape[1] % block == 0, f"the blocks of '{name}' do not fill its rows")
-        require(0 <= index < graph.TensorsLength(), f"there is no tensor {index}")
-        halves = _present(graph.Tensors(index))
+        halves = table_at(index)
         require(halves.Type() == tflite.TensorType.FLOAT16, f"'{name}' needs float16 scales")
         scales = self.contents(name, halves, "FLOAT16", (shape[0], shape[1] // block))
         return _present(scales), block
@@ -250,16 +261,12 @@ class _Reader:
     ) -> Array | None:
         if not (index := tensor.Buffer()):
             return None
-        require(index < self.model.BuffersLength(), f"tensor '{name}' has no buffer")
+        require(index in self.buffers, f"tensor '{name}' has no buffer")
         buffer, dtype = _present(self.model.Buffers(index)), _DTYPES[kind]
         if buffer.Offset() > 1:  # a file over 2 GB keeps its data after the flatbuffer
             raw = np.frombuffer(self.data, np.uint8, buffer.Size(), buffer.Offset())
-        elif buffer.DataLength():
-            raw = np.asarray(buffer.DataAsNumpy())
-        elif tensor.Sparsity() is None:
+        elif not len(raw := _vector(buffer.DataAsNumpy())) and tensor.Sparsity() is None:
             return None
-        else:
-            raw = np.empty(0, np.uint8)
 
         def elements(count: int) -> Array:
             wanted = (count + 1) // 2 if kind == "INT4" else count * dtype.itemsize
@@ -299,5 +306,7 @@ def _options(op: tflite.Operator, kind: str) -> tuple[object, str | None]:
         return None, None
     options = getattr(tflite, f"{name}Options")()
     options.Init(table.Bytes, table.Pos)
-    newer = (field for field in range(known, _MOST_FIELDS) if table.Offset(4 + 2 * field))
+    # A vtable holds its own size and the table's, and then a slot for each field.
+    fields = table.Get(Uint16Flags, table.Pos - table.Get(Int32Flags, table.Pos)) // 2 - 2
+    newer = (k for k in range(known, min(fields, _MOST_FIELDS)) if table.Offset(4 + 2 * k))
     return options, next((f"field {field + 1} of {name}Options" for field in newer), None)

@@ -7,25 +7,18 @@ from __future__ import annotations
 
 import builtins
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any
+
+from ..generated import load_alone
 
 _PACKAGE = "tflite."
 
 
 @cache
 def _module(name: str) -> ModuleType:
-    package = find_spec("tflite")
-    spec = package and PathFinder.find_spec(name, package.submodule_search_locations)
-    if spec is None or spec.loader is None:
-        raise ModuleNotFoundError(f"No module named '{name}'", name=name)
-    module = module_from_spec(spec)
-    # An accessor imports those of its inner tables, which must not import the package either.
-    vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import}
-    spec.loader.exec_module(module)
-    return module
+    """An accessor imports those of its inner tables, which must not import the package either."""
+    return load_alone(name, __builtins__=vars(builtins) | {"__import__": _import})
 
 
 def _import(name: str, *context: Any) -> ModuleType:

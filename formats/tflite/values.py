@@ -26,11 +26,12 @@ def element_of(record: TensorRecord, axis: int | None = None) -> Element:
     if record.block:  # no type holds such scales, so the tensor is decoded
         return np.dtype(np.float32)
     scales, zero_points = record.scales, record.zero_points
-    has_scales = scales.any() if axis is None else len(scales)
+    nonzero = np.count_nonzero(scales)
+    has_scales = nonzero if axis is None else len(scales)
     if record.dtype.kind not in "iu" or record.dtype.itemsize > 2 or not has_scales:
         return record.dtype
-    # Converters give a tensor or a channel of zeros the scale 0.
-    scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)
+    if nonzero < len(scales):  # converters give a tensor or a channel of zeros the scale 0
+        scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)
     try:
         require(len(zero_points) in (1, len(scales)), "expected one zero point for each scale")
         if len(scales) == 1:

@@ -42,9 +42,7 @@ def columns(n: Node, positions: Sequence[int]) -> Value:
 
 
 def linear(n: Node, b: Builder, x: Value, w: Value) -> Value:
-    if is_hybrid(x, w):
-        return hybrid_matmul(b, x, w, bool(n.option("AsymmetricQuantizeInputs")))
-    return b(g.MatMul, x, w)
+    return hybrid_matmul(n, b, x, w) if is_hybrid(x, w) else b(g.MatMul, x, w)
 
 
 def real(n: Node, position: int) -> Value:

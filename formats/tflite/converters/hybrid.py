@@ -11,6 +11,7 @@ from ....dialects import graph as g
 from ....dialects.fields import require
 from ....dialects.graph import Array, Builder, Value
 from ....dialects.graph.integer_forms.grids import Grid
+from ..node import Node
 from ..values import as_element
 
 _INT8 = np.dtype(np.int8)
@@ -42,10 +43,8 @@ def _as_bytes(b: Builder, x: Value, axes: Sequence[int], is_asymmetric: bool) ->
     low = b(g.Clamp, b(g.ReduceMin, x, axes=axes), max=0.0)
     high = b(g.Clamp, b(g.ReduceMax, x, axes=axes), min=0.0)
     span = nonzero(b(g.Sub, high, low), 255.0)
-    scale, zero = (
-        b(g.Div, span, 255.0),
-        rounded(b(g.Sub, -128.0, b(g.Mul, b(g.Div, low, span), 255.0))),
-    )
+    scale = b(g.Div, span, 255.0)
+    zero = rounded(b(g.Sub, -128.0, b(g.Mul, b(g.Div, low, span), 255.0)))
     steps = b(g.Add, b(g.Mul, x, b(g.Reciprocal, scale)), b(g.Cast, zero, element=np.float32))
     return _Bytes(rounded(steps), scale, b(g.Cast, zero, element=np.int32))
 
@@ -68,9 +67,9 @@ def _real(b: Builder, sums: Value, x: _Bytes, scales: Array, of_ones: Value) -> 
     return b(g.Mul, b(g.Cast, sums, element=np.float32), b(g.Mul, x.scale, scales))
 
 
-def hybrid_matmul(b: Builder, x: Value, w: Value, is_asymmetric: bool) -> Value:
+def hybrid_matmul(n: Node, b: Builder, x: Value, w: Value) -> Value:
     """Each row of `x` has its own grid."""
-    rows = _as_bytes(b, x, [x.type.rank - 1], is_asymmetric)
+    rows = _as_bytes(b, x, [x.type.rank - 1], bool(n.option("AsymmetricQuantizeInputs")))
     w, scales = narrow_weights(b, w, w.type.rank - 1)
     totals = b(g.ReduceSum, w, axes=[w.type.rank - 2], element=np.int32)
     return _real(b, b(g.MatMul, rows.stored, w, element=np.int32), rows, scales, totals)

@@ -72,10 +72,8 @@ def _extents(w: Value, dilations: Sequence[int]) -> list[int]:
 
 def _convolved(n: Node, x: Value, w: Value, dilations: Sequence[int]) -> Value:
     _, channels, *image = x.type.static_shape
-    groups, pads = (
-        channels // (w.type.static_shape[1] or 1),
-        pads_of(n, image, _extents(w, dilations)),
-    )
+    groups = channels // (w.type.static_shape[1] or 1)
+    pads = pads_of(n, image, _extents(w, dilations))
     attrs = {"strides": strides_of(n), "dilations": dilations, "groups": groups}
     if not is_hybrid(x, w):
         return n.activated(_product(n, g.Conv, x, w, 2, pads=pads, **attrs))
@@ -138,15 +136,10 @@ def _fully_connected(n: Node) -> Value:
     if n.tensor(1).block:
         y = _finished(n, blockwise_matmul(n.b, rows, g.transpose(n.b, w, (1, 0))), 2)
     elif is_hybrid(x, w):
-        y = hybrid_matmul(n.b, rows, g.transpose(n.b, w, (1, 0)), _is_asymmetric(n))
-        y = _finished(n, y, 2)
+        y = _finished(n, hybrid_matmul(n, n.b, rows, g.transpose(n.b, w, (1, 0))), 2)
     else:
         y = n.activated(_product(n, g.Gemm, rows, w, 2, rounding="single", trans_b=True))
     return g.reshape(n.b, y, (*x.type.static_shape[:-1], outputs)) if n.option("KeepNumDims") else y
-
-
-def _is_asymmetric(n: Node) -> bool:
-    return bool(n.option("AsymmetricQuantizeInputs"))
 
 
 @converter("BATCH_MATMUL")
@@ -158,7 +151,7 @@ def _batch_matmul(n: Node) -> Value:
 
     x, w = operand(0, "AdjX"), operand(1, "AdjY")
     if is_hybrid(x, w):
-        return hybrid_matmul(n.b, x, w, _is_asymmetric(n))
+        return hybrid_matmul(n, n.b, x, w)
     if n.output.dtype == np.int32 and x.type.dtype == np.int8:
         return n.b(g.MatMul, n.stored(x), n.stored(w), element=np.int32)
     return n.compute(g.MatMul, x, w)

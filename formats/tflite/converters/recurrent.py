@@ -107,10 +107,8 @@ def _rnn(n: Node, source: int, first: int, aux: int = 0, backwards: bool = False
     inputs = [(source, first), *[(9, aux)] * bool(aux)]
     n.unquantized(n.input(source))
     shares = [linear(n, n.b, _by_time(n, x), columns(n, [w])) for x, w in inputs]
-    projected, recurrent = (
-        reduce(partial(n.b, g.Add), shares, n.input(first + 2)),
-        columns(n, [first + 1]),
-    )
+    projected = reduce(partial(n.b, g.Add), shares, n.input(first + 2))
+    recurrent = columns(n, [first + 1])
 
     def step(b: Builder, share: Value, state: Sequence[Value]) -> Sequence[Value]:
         return [activate(n, b, b(g.Add, share, linear(n, b, state[0], recurrent)))]

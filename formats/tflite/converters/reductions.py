@@ -11,11 +11,7 @@ from ....dialects import graph as g
 from ....dialects.fields import require
 from ....dialects.graph import Value
 from ....dialects.graph.integer_forms.composites import unit_length
-from ....dialects.graph.integer_forms.grids import (
-    Grid,
-    is_byte_grid,
-    requantize_long,
-)
+from ....dialects.graph.integer_forms.grids import Grid, is_byte_grid, requantize_long
 from ....dialects.graph.integer_forms.softmax import shares, stored_softmax
 from ..node import Node, axis_of, converter, grid_of
 
