@@ -19,8 +19,8 @@ from ..passes.remarks import Remarks
 from ..reports import summary
 from ..reports.budgets import Budgets
 from ..targets.machine import load_target, parse_size, recorded_target
+from .from_flags import options_from, show_remarks
 from .process import say
-from .rewriting import options_from, show_remarks
 
 OVER_BUDGET = 2
 

@@ -13,7 +13,7 @@ from ..formats import models
 from ..formats.files import held_back, write_files
 from ..targets.machine import Target, load_target, recorded_target
 from .building import Build
-from .loading import load_model
+from .from_flags import load_model
 from .terminal import progress
 
 

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 
-from .process import ArgumentParser, add_model_flags, comma_separated, run_process
+from .arguments import ArgumentParser, ShowVersion, add_model_flags, comma_separated
+from .process import run_process
 
 OBJECTIVES = ("cycles", "traffic", "sram")
 
@@ -104,14 +105,6 @@ COMMANDS = {
 }
 
 
-class ShowVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(f"npuc {version('npuc')}")
-        parser.exit()
-
-
 def argument_parser(names: Iterable[str] = COMMANDS) -> ArgumentParser:
     parser = ArgumentParser(prog="npuc", description="A compiler for neural networks.")
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
@@ -129,7 +122,7 @@ def argument_parser(names: Iterable[str] = COMMANDS) -> ArgumentParser:
 def npuc(arguments: Sequence[str]) -> int:
     flags = argument_parser(COMMANDS.keys() & arguments[:1] or COMMANDS).parse(arguments)
     # Imported here, once the collector is off and the flags are known to be right.
-    from .rewriting import command_files, load_plugins
+    from .from_flags import command_files, load_plugins
 
     with command_files(flags):
         load_plugins(flags)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from .main import ShowVersion
-from .process import ArgumentParser, add_model_flags, run_process, say
+from .arguments import ArgumentParser, ShowVersion, add_model_flags
+from .process import run_process, say
 
 _SWITCHES = {
     "--list-passes": "list the passes and their options",
@@ -53,9 +53,8 @@ def argument_parser() -> ArgumentParser:
     return parser
 
 
-def _parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+def _parse_arguments(parser: ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
     """Take each flag that is not the command's own for a pass, and keep the passes in order."""
-    parser = argument_parser()
     flags, rewritten = parser.flags, list[str]()
     for argument in arguments:
         flag, _, options = argument.partition("=")
@@ -65,17 +64,17 @@ def _parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def opt(arguments: Sequence[str]) -> int:
-    flags = _parse_arguments(arguments)
+    flags = _parse_arguments(parser := argument_parser(), arguments)
     # Imported here, once the collector is off and the flags are known to be right.
+    from .from_flags import command_files, load_plugins
     from .opt_session import Session
     from .pipelines import list_passes, passes_from
-    from .rewriting import command_files, load_plugins
 
     load_plugins(flags)
     if flags.list_passes:
         print(list_passes())
         return 0
-    session = Session(flags, passes_from(flags.passes, argument_parser().flags))
+    session = Session(flags, passes_from(flags.passes, parser.flags))
     with command_files(flags):
         status = session.run()
     if flags.timing:

@@ -22,9 +22,8 @@ from ..formats.text.printer import Form
 from ..passes.base import Compilation
 from ..passes.options import Options
 from . import diagnostics
-from .loading import load_model
+from .from_flags import load_model, options_from, show_remarks
 from .process import report, say
-from .rewriting import options_from, show_remarks
 
 SEPARATOR = "// -----\n"
 _SEPARATOR_LINE = re.compile(r"^[ \t]*// -{5,}[ \t\r]*(?:\n|\Z)", re.MULTILINE)
@@ -118,12 +117,11 @@ class Session:
         return int(failed)
 
     def write(self, module: ModuleOp) -> int:
+        output, suffix = self.flags.output, Path(self.flags.output).suffix.lower()
         with self.timed("write"):
-            if (output := self.flags.output) == "-":
+            if output == "-":
                 sys.stdout.write(self.text_of(module))
-            elif Path(output).suffix.lower() in (".onnx", ".tflite", ".c") or models.is_tosa(
-                output
-            ):
+            elif suffix in (".onnx", ".tflite", ".c") or models.is_tosa(output):
                 models.save(module, output)
                 if notice := models.rounding_notice(module, output):
                     say(f"note: {notice}")

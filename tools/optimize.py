@@ -17,9 +17,8 @@ from ..formats.files import held_back, side_files_of
 from ..passes import optimize_graph
 from ..reports.tables import table
 from ..units import byte_size
-from .loading import load_model
+from .from_flags import load_model, options_from, show_remarks
 from .process import say
-from .rewriting import options_from, show_remarks
 from .terminal import progress
 
 

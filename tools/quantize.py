@@ -16,9 +16,8 @@ from ..quantizer.samples import read_samples
 from ..quantizer.steps import quantize
 from ..reports.tables import table
 from ..units import byte_size
-from .loading import load_model
+from .from_flags import load_model, options_from, show_remarks
 from .process import collect_garbage
-from .rewriting import options_from, show_remarks
 from .terminal import progress_bar
 
 _SHOWN_LAYERS = 8

@@ -22,7 +22,7 @@ from ..reports.trace import as_trace
 from ..simulator.numerics import Reference
 from ..simulator.profile import Stats
 from .building import Build
-from .loading import load_model
+from .from_flags import load_model
 from .process import collect_garbage
 from .terminal import progress
 from .verifying import execute

@@ -13,7 +13,7 @@ from ..errors import NpucError
 from ..formats import models, onnx
 from ..formats.files import held_back
 from ..formats.tensors import read_inputs
-from ..passes.rule import Options
+from ..passes.options import Options
 from ..simulator.numerics import Transform, verify_numerics
 from ..simulator.run import run
 from .process import collect_garbage

@@ -6,8 +6,8 @@ import onnx
 import pytest
 from graph_building import kinds_of
 from npuc.dialects.module import entry, input_names
+from npuc.tools.arguments import value_argument
 from npuc.tools.main import npuc as command
-from npuc.tools.process import value_argument
 from onnx_models import assert_close, build, kinds, noise
 from tflite_models import Model, assert_same
 

@@ -179,7 +179,7 @@ def test_long_work_shows_progress_on_a_terminal():
     [
         ("main.npuc", "optimize {} -o o.onnx", "npuc.lowering npuc.simulator npuc.formats.text"),
         ("main.npuc", "compile {} -o o.mlir", "npuc.reports.pages"),
-        ("opt.opt", "{} -o o.mlir", "npuc.lowering npuc.passes.optimize_graph"),
+        ("opt.opt", "{} -o o.mlir", "npuc.lowering npuc.passes.rule"),
     ],
 )
 def test_a_command_imports_only_what_it_needs(network, tmp_path, tool, arguments, unwanted):

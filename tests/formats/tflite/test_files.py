@@ -311,3 +311,16 @@ def test_loading_imports_neither_every_accessor_nor_package_metadata(tmp_path):
     run = [sys.executable, "-c", script, classifier().save(tmp_path)]
     loaded = subprocess.check_output(run, cwd=tmp_path, text=True).split()
     assert not {"tflite", "importlib.metadata"}.intersection(loaded)
+
+
+def test_a_compile_imports_nothing_that_it_does_not_use(tmp_path):
+    script = "import sys; from npuc.tools.main import npuc; npuc(sys.argv[1:]); print(*sys.modules)"
+    run = [sys.executable, "-c", script, "compile", classifier().save(tmp_path), "-o", "o.mlir"]
+    loaded = subprocess.check_output(run, cwd=tmp_path, text=True).split()
+    own = """dialects.c dialects.loop.proof dialects.tosa formats.c formats.onnx.protos
+        formats.text.parser formats.tflite.converters.recurrent formats.tosa lowering.to_c quantizer
+        reports.pages simulator.interpreter simulator.program simulator.timeline stretches"""
+    others = """concurrent.futures google.protobuf hashlib importlib.metadata jinja2 logging
+        numpy.ma numpy.random onnx rich subprocess tflite xdsl.dialects.arith zipfile"""
+    assert "npuc.lowering.allocate" in loaded
+    assert not {*(f"npuc.{name}" for name in own.split()), *others.split()}.intersection(loaded)

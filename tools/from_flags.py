@@ -1,4 +1,4 @@
-"""Turns the flags that commands share into guarded files, plug-ins and options."""
+"""Turns the flags that commands share into guarded files, plug-ins, a model and options."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..formats import files
+from xdsl.dialects.builtin import ModuleOp
+
+from ..formats import files, models
+from ..passes.options import Options
 from ..passes.remarks import Remarks
-from ..passes.rule import Options
 from ..plugins import load_installed, load_plugin
 from .process import say
 
@@ -48,6 +50,14 @@ def load_plugins(flags: argparse.Namespace) -> None:
     load_installed()
     for file in flags.load_plugin:
         load_plugin(file)
+
+
+def load_model(
+    flags: argparse.Namespace, path: files.PathLike, shapes: models.Shapes | None = None
+) -> ModuleOp:
+    """`shapes` takes the place of `--shape`."""
+    shapes = dict(flags.shape) if shapes is None else shapes
+    return models.load(path, shapes, flags.bind_inputs, dict(flags.value), flags.signature)
 
 
 def options_from(flags: argparse.Namespace, remarks: Remarks | None = None) -> Options:
