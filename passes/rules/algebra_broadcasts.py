@@ -61,8 +61,10 @@ def drop_broadcast(op: g.Op, b: Rewriter) -> Outcome:
 def drop_batch_broadcast(op: g.Op, b: Rewriter) -> Outcome:
     """A matrix product broadcasts its operands' batch axes itself."""
     for position, value in enumerate(op.inputs):
-        dims, (other,) = _small_dims(b, value), _others(op, position)
-        if dims is None or min(len(dims), len(other)) < 2 or dims[-2:] != value.type.dims[-2:]:
+        if (dims := _small_dims(b, value)) is None:
+            continue
+        (other,) = _others(op, position)
+        if min(len(dims), len(other)) < 2 or dims[-2:] != value.type.dims[-2:]:
             continue
         if broadcast_dims(dims[:-2], other[:-2]) == op.result.type.dims[:-2]:
             return _without_repeats(op, b, position)
@@ -91,7 +93,7 @@ def _rejoins(op: g.Op, readers: Sequence[object] | None) -> bool:
 def sink_expand(op: g.Op, b: Rewriter) -> Outcome:
     """`f(expand(z), c) = expand(f(z, c))`, so that a mask is computed small."""
     expanded = [value for value in op.inputs if type(value.owner) is g.Expand]
-    if not expanded or not (len(op.inputs) == 1 or isinstance(op, _BROADCASTING)):
+    if not op.is_pure or not (len(op.inputs) == 1 or isinstance(op, _BROADCASTING)):
         return None
     if type(op) is g.PRelu or not any(_rejoins(op, few_readers(value, 3)) for value in expanded):
         return None

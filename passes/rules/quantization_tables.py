@@ -20,7 +20,7 @@ def _function(b: Rewriter, result: Value) -> tuple[Value, list[Op]] | str | None
             return None
         if isinstance(op, g.Dequantize) and is_byte_grid(op.x.type):
             sources.add(op.x)
-        elif op.is_elementwise and not op.is_quantized and op.inputs:
+        elif op.is_elementwise and op.is_pure and not op.is_quantized and op.inputs:
             waiting += [y for y in op.inputs if b.uniform(y) is None]
         else:
             return None

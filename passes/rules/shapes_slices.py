@@ -151,14 +151,14 @@ def merge_sliced_views(op: g.Reshape | g.Transpose, b: Rewriter) -> Outcome:
 
 
 def same_but_for(op: Op, other: Op, position: int) -> bool:
-    """Whether two ops differ only in one operand."""
+    """Whether two ops differ only in one operand, so that one could do the work of both."""
     if type(other) is not type(op) or (other.attrs, other.element) != (op.attrs, op.element):
         return False
     ours, theirs = ([*o.inputs[:position], *o.inputs[position + 1 :]] for o in (op, other))
-    return ours == theirs
+    return ours == theirs and op.is_pure
 
 
-def spreads_along(op: Op, position: int, axis: int) -> bool:
+def _spreads_along(op: Op, position: int, axis: int) -> bool:
     """Whether an elementwise op has the shape of one operand, the others being alike on `axis`."""
     dims = op.result.type.dims
     if isinstance(op, g.BatchNorm) or op.inputs[position].type.dims != dims:
@@ -175,7 +175,7 @@ def merge_sliced_elementwise(op: Op, b: Rewriter) -> Outcome:
     row, axis = _row(op.inputs[position]) or ([], 0)
     ops = _followers(op, row)
     if not ops or not all(
-        same_but_for(op, other, position) and spreads_along(other, position, axis) for other in ops
+        same_but_for(op, other, position) and _spreads_along(other, position, axis) for other in ops
     ):
         return None
     b.build_after(row[0].x)
@@ -205,7 +205,7 @@ def merge_joined_elementwise(op: g.Concat, b: Rewriter) -> Outcome:
         if not other or not same_but_for(first, other, position):
             return None
         part = g.producer(other.inputs[position], g.Slice)
-        if not part or not spreads_along(other, position, op.axis):
+        if not part or not _spreads_along(other, position, op.axis):
             return None
         if row and not abut(row[-1], part, op.axis):
             return None
