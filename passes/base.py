@@ -67,6 +67,11 @@ def option_defaults(kind: type[ModulePass]) -> dict[str, object]:
     return {option.name.replace("_", "-"): option.default for option in fields(kind)}
 
 
+def listed(names: str) -> list[str]:
+    """The names in an option such as `a,b` or `a+b`."""
+    return names.replace("+", " ").replace(",", " ").split()
+
+
 def _value(option: str, text: str | None, default: object) -> OptionValue:
     if isinstance(default, bool):
         if (text := (text or "true").lower()) not in _BOOLEANS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter
@@ -10,6 +11,7 @@ from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
 
 from ..dialects import graph as g
 from ..dialects.graph.constants import release
+from .walking import ops_of
 
 _LARGE_BYTES = 2**17
 
@@ -29,10 +31,10 @@ def _erase_unread(op: Operation) -> None:
 
 def erase_dead(suspects: Iterable[Operation | Block], rewriter: PatternRewriter) -> list[Operation]:
     """Erase those of these ops that are dead, and then what only they read. List them all."""
-    waiting, erased = list(suspects), list[Operation]()
+    waiting, erased = list[Any](suspects), list[Operation]()
     while waiting:
         op = waiting.pop()
-        if op.parent is not None and not isinstance(op, Block) and is_dead(op):
+        if op.parent is not None and type(op) is not Block and is_dead(op):
             operands = tuple(iter(op.operands))
             rewriter.handle_operation_removal(op)
             _erase_unread(op)
@@ -40,7 +42,7 @@ def erase_dead(suspects: Iterable[Operation | Block], rewriter: PatternRewriter)
             for value in operands:
                 waiting.append(value.owner)
                 # A value that has become private may now match a rule on its reader.
-                if (reader := value.get_user_of_unique_use()) is not None:
+                if value.first_use and (reader := value.get_user_of_unique_use()) is not None:
                     rewriter.notify_op_modified(reader)
     rewriter.has_done_action |= bool(erased)
     return erased
@@ -55,7 +57,7 @@ def free_weights(op: Operation) -> None:
 
 
 def remove_dead(block: Block) -> None:
-    for op in reversed(block.ops):
+    for op in reversed(ops_of(block)):
         if is_dead(op):
             _erase_unread(op)
             free_weights(op)

@@ -17,8 +17,10 @@ from .dead import remove_dead
 from .optimize_graph import rules_named
 from .options import Options
 from .orders import note_orders
-from .regions import inner_blocks
 from .rule_set import RuleSet
+from .walking import blocks_from
+
+_WIDENING = g.Cast, g.Dequantize, g.Decode
 
 
 def _narrow(value: Value) -> Coded | None:
@@ -91,7 +93,7 @@ def _give_decoders(block: Block) -> set[Operation]:
 
 
 def _rewrite(top: Block, options: Options) -> None:
-    blocks = [top, *inner_blocks(top)]
+    blocks = list(blocks_from(top))
     made = {op for block in blocks for op in _give_decoders(block)}
     for block in reversed(blocks):
         remove_dead(block)
@@ -123,10 +125,10 @@ class NarrowWeights(Pass):
 
     def run(self, module: ModuleOp, options: Options) -> None:
         for function in functions(module):
-            for op in [
-                op for op in function.walk() if isinstance(op, Product) and _needs_floats(op)
-            ]:
+            ops = list(function.walk())
+            in_floats = [op for op in ops if isinstance(op, Product) and _needs_floats(op)]
+            for op in in_floats:
                 _spell_out_floats(op)
-            if any(isinstance(op, g.Cast | g.Dequantize | g.Decode) for op in function.walk()):
+            if in_floats or any(isinstance(op, _WIDENING) for op in ops):
                 _rewrite(function.body.block, options)
                 note_orders(module)

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.module import functions
 from ..errors import NpucError, unknown
 from . import rules as families
-from .base import Pass
+from .base import Pass, listed
 from .options import Options
 from .orders import note_orders
 from .regions import FunctionRules
@@ -51,10 +51,6 @@ def rules_named(ids: Iterable[str]) -> list[Rule]:
     return [rule for rule in RULES if rule.id in ids or rule.family in ids]
 
 
-def _listed(text: str) -> frozenset[str]:
-    return frozenset(text.replace(",", " ").split())
-
-
 @dataclass(frozen=True)
 class OptimizeGraph(Pass):
     """Run every rule that is not lossy or on request."""
@@ -73,7 +69,7 @@ class OptimizeGraph(Pass):
             lossy=self.lossy or options.lossy,
             training=self.training or options.training,
             frozen=self.frozen or options.frozen,
-            disabled=_listed(self.disable) | options.disabled,
+            disabled=options.disabled.union(listed(self.disable)),
         )
         rules = [rule for rule in RULES if self.family in (None, rule.family)]
         rules = [rule for rule in rules if rule.phase != "request"] or rules
@@ -105,12 +101,12 @@ class ApplyRules(Pass):
     training: bool = False
 
     def run(self, module: ModuleOp, options: Options) -> bool:
-        if not _listed(self.ids):
+        if not listed(self.ids):
             raise NpucError("--apply-rules needs the rules' names, as in --apply-rules=ids=cse,dce")
         options = replace(
             options, lossy=True, eager=True, training=self.training or options.training
         )
-        return apply(module, rules_named(_listed(self.ids)), options)
+        return apply(module, rules_named(listed(self.ids)), options)
 
 
 class FoldQuantizeConstant(Pass):

@@ -9,6 +9,8 @@ from typing import Literal, Protocol
 from xdsl.ir import Operation
 
 Exactness = Literal["exact", "rounding", "lossy"]
+Remarker = Callable[[str, Operation, str | None], None]
+"""Is told the name of a rule or a pattern, its op, and why it declined, or None if it fired."""
 
 
 class Fired(Protocol):
@@ -35,7 +37,6 @@ class Options:
     """Whether the result is for another runtime, which pays for slices and conversions."""
     disabled: frozenset[str] = frozenset()
     """The ids of rules, or the names of families, that must not run."""
-    remark: Callable[[str, Operation, str | None], None] | None = None
-    """Told the rule's id, the root, and None if the rule fires or else why it declined."""
+    remark: Remarker | None = None
     after_rewrite: Callable[[Fired, str], None] | None = None
     """Told the rule and the root's layer once the IR is whole again."""

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import graph as g
 from ..dialects.graph.constants import INLINE_ELEMENTS
 from ..dialects.module import functions
+from .walking import ops_of
 
 
 def note_orders(module: ModuleOp) -> None:
@@ -15,7 +16,7 @@ def note_orders(module: ModuleOp) -> None:
     It reads only the IR, so that it decides the same whether or not the module was saved.
     """
     blocks = [function.body.block for function in functions(module)]
-    for op in (op for block in blocks for op in block.ops):
+    for op in (op for block in blocks for op in ops_of(block)):
         if isinstance(op, g.Control):
             blocks += op.blocks
         elif isinstance(op, g.Constant) and not op.array.flags.c_contiguous:

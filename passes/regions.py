@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block
@@ -15,6 +16,7 @@ from .rewriter import Rewriter
 from .rule import Rule
 from .rule_set import RuleSet
 from .specialize import specialize
+from .walking import blocks_from
 
 
 def opened(op: g.Control) -> list[Block]:
@@ -66,11 +68,7 @@ def same_constant(a: g.Value, b: g.Value) -> bool:
 
 def inner_blocks(block: Block) -> Iterator[Block]:
     """The blocks of branches and loops at any depth. The caller may rewrite each in its turn."""
-    for op in block.ops:
-        if isinstance(op, g.Control):
-            for inner in op.blocks:
-                yield inner
-                yield from inner_blocks(inner)
+    return islice(blocks_from(block), 1, None)
 
 
 def _unknowns(function: FuncOp) -> int:
@@ -84,7 +82,7 @@ class FunctionRules:
     """Applies rules to a function and to the branches and loops in it, until none fires."""
 
     def __init__(self, function: FuncOp, options: Options) -> None:
-        self.function, self.options = function, options
+        self.function = function
         self.top = RuleSet(function.body.block, options)
         self.has_regions = any(inner_blocks(self.top.block))
         is_plain = self.has_regions and not any(map(g.is_foreign, function.body.walk()))
@@ -97,7 +95,7 @@ class FunctionRules:
             is_new = False
             for block in inner_blocks(self.top.block):
                 given = ([*settled, *rules], ()) if changed or is_new else (rules, settled)
-                is_new |= RuleSet(block, self.options).run(*given)
+                is_new |= self.top.within(block).run(*given)
             if not ((changed or is_new) and self._refine()) and not is_new:
                 break
             changed = True

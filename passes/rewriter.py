@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar, cast
 
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
@@ -17,6 +18,7 @@ from ..dialects.locations import absorb
 from ..dialects.module import set_hint
 from .dead import erase_dead, free_weights
 from .options import Options
+from .walking import ops_of
 
 OpT = TypeVar("OpT", bound=Op)
 
@@ -28,7 +30,8 @@ def stored_bytes(op: object) -> int:
     """What an op's data takes in a file."""
     if type(op) is not g.Constant:
         return 0
-    return op.array.itemsize if op.is_splat else op.array.nbytes
+    array = op.array
+    return array.itemsize if g.compact(array).size == 1 else array.nbytes
 
 
 class _Positions(dict[Operation, int]):
@@ -95,7 +98,7 @@ class Rewriter(Builder):
     @property
     def positions(self) -> dict[Operation, int]:
         if self._positions is None:
-            self._positions = _Positions((op, k) for k, op in enumerate(self.home.ops))
+            self._positions = _Positions(zip(ops_of(self.home), count()))
         return self._positions
 
     def comes_before(self, first: Operation, second: Operation) -> bool:
@@ -141,7 +144,7 @@ class Rewriter(Builder):
     @cached_property
     def allowed_bytes(self) -> int:
         """How much the constants may grow: enough for exporters' masks, and little beside them."""
-        total = sum(map(stored_bytes, self.home.ops)) - self.grown_bytes
+        total = sum(map(stored_bytes, ops_of(self.home))) - self.grown_bytes
         return 2048 + total // 20 + min(total // 2, 2**19)
 
     def why_too_big(self, nbytes: int, *sources: Value, cap: float = COPY_BYTES) -> str | None:
@@ -175,7 +178,7 @@ class Rewriter(Builder):
         for old, new in pairs:
             hint = new.name_hint
             rewriter.replace_all_uses_with(old, new)
-            if isinstance(new, BlockArgument):
+            if type(new) is BlockArgument:
                 set_hint(new, hint)  # it may be the input's name
         rewriter.notify_op_modified(root)
         # The walker takes the latest op first, so these go in from the last to the first.
@@ -192,8 +195,9 @@ class Rewriter(Builder):
     def erase_dead(self, suspects: Sequence[Operation | Block]) -> list[Operation]:
         erased = erase_dead(suspects, self.rewriter)
         for op in erased:
-            self.grown_bytes -= stored_bytes(op)
-            free_weights(op)
+            if type(op) is g.Constant:
+                self.grown_bytes -= stored_bytes(op)
+                free_weights(op)
         return erased
 
     def _keeping_alignment(self, pairs: Sequence[tuple[Value, Value]]) -> list[tuple[Value, Value]]:

@@ -16,7 +16,7 @@ from ..dialects.fields import Invalid
 from ..dialects.graph import Op, Value
 from ..dialects.graph.builder import as_values
 from .options import Exactness, Options
-from .rewriter import COPY_BYTES, Rewriter, stored_bytes  # noqa: F401
+from .rewriter import Rewriter
 
 Phase = Literal["start", "simplify", "merge", "sink", "settle", "quantize", "raise", "request"]
 """When a rule runs, in order. A `simplify` rule shrinks the graph, so it joins later phases too."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..dialects import graph as g
 from .options import Options
 from .rewriter import Rewriter
 from .rule import Rule, Signature, signature
-from .walking import rewrite_ops
+from .walking import ops_of, rewrite_ops
 
 REWRITES_PER_OP = 200
 """More rewrites than this for each op means that some rules undo each other."""
@@ -43,12 +43,19 @@ class RuleSet(RewritePattern):
         self.block, self.options, self.b = block, options, Rewriter(block, options)
         self.rewrites, self.most_rewrites = 0, REWRITES_PER_OP * (len(self._ops) + 10)
         self._rules = self._after_a_change = RuleIndex(())
+        self._indexes: dict[tuple[Rule, ...], RuleIndex] = {}
         self._wide: set[Operation] = set()
         self._remarks: dict[tuple[str, Operation], str | None] = {}
 
+    def within(self, block: Block) -> RuleSet:
+        """One for an inner block, which need not index the same rules again."""
+        inner = RuleSet(block, self.options)
+        inner._indexes = self._indexes
+        return inner
+
     @cached_property
     def _ops(self) -> list[Operation]:
-        return list(self.block.ops)
+        return ops_of(self.block)
 
     @cached_property
     def _by_signature(self) -> dict[Signature, list[Operation]]:
@@ -57,17 +64,15 @@ class RuleSet(RewritePattern):
             found[signature(op)].append(op)
         return found
 
-    def run(self, rules: Iterable[Rule], settled: Iterable[Rule] = ()) -> bool:
+    def run(self, rules: Sequence[Rule], settled: Sequence[Rule] = ()) -> bool:
         """Rewrite to a fixed point, and say whether any rule fired.
 
         The block is already at a fixed point of `settled`, so they wait until something changes.
         """
-        rules = self._allowed(rules)
-        self._rules = RuleIndex(rules)
+        self._rules = self._index(*rules)
         if not self._may_match():
             return False
-        settled = self._allowed(settled)
-        self._after_a_change = RuleIndex(settled + rules) if settled else self._rules
+        self._after_a_change = self._index(*settled, *rules)
         with np.errstate(all="ignore"):
             changed = rewrite_ops(self._start_walk, self)
         # A miss on an op that another rule then replaced is of no interest.
@@ -77,9 +82,13 @@ class RuleSet(RewritePattern):
         self._remarks.clear()
         return changed
 
-    def _allowed(self, rules: Iterable[Rule]) -> list[Rule]:
-        lossy, disabled = self.options.lossy, self.options.disabled
-        return [r for r in rules if r.id not in disabled and (lossy or r.exactness != "lossy")]
+    def _index(self, *rules: Rule) -> RuleIndex:
+        if rules not in self._indexes:
+            lossy, disabled = self.options.lossy, self.options.disabled
+            self._indexes[rules] = RuleIndex(
+                [r for r in rules if r.id not in disabled and (lossy or r.exactness != "lossy")]
+            )
+        return self._indexes[rules]
 
     def _may_match(self) -> bool:
         return any(

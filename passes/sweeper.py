@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from xdsl.ir import Block, Operation, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from .walking import rewrite_ops
+from .walking import ops_of, rewrite_ops
 
 WIDE = 32
 """xDSL copies all of an op's operands to change one, so a wider op changes them all at once."""
@@ -31,7 +31,7 @@ class Sweeper:
             self.settle(op, PatternRewriter(op))
 
     def _ops(self) -> list[Operation]:
-        return [op for op in self.block.ops if type(op) not in self.skipped]
+        return [op for op in ops_of(self.block) if type(op) not in self.skipped]
 
     def redirect(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class Interval(NamedTuple):
 
 
 EVERYTHING = Interval(-math.inf, math.inf)
+_PICKING = g.Max, g.Min, g.Where, g.MaxPool, g.Gather, g.GatherElements, g.GatherND
 _OF_FLOAT_OPS: dict[type, Interval] = {
     **dict.fromkeys((g.Abs, g.Exp, g.Softplus), Interval(0, math.inf)),
     **dict.fromkeys((g.Sigmoid, g.HardSigmoid, g.Softmax), Interval(0, 1)),
@@ -37,11 +39,12 @@ _OF_FLOAT_OPS: dict[type, Interval] = {
 }
 
 
+@lru_cache(maxsize=256)
 def stored_as(dtype: DType, interval: Interval) -> Interval:
-    """Round the ends as a clamp or a pad on this plain type does."""
+    """Round the ends as a clamp or a pad on this plain type does. A zero has no sign."""
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
-            return Interval(*np.array(interval, np.float64).astype(dtype).tolist())
+            return Interval(*(np.array(interval, np.float64).astype(dtype) + 0).tolist())
     return Interval(*map(int, _of_dtype(dtype).clamp(interval)))
 
 
@@ -63,6 +66,8 @@ def type_range(type: g.Tensor, inset: float = 0) -> Interval:
 
 def value_range(value: g.Value) -> Interval:
     """Join the ranges of the values whose elements `value` copies."""
+    if not _copied(value):
+        return _computed(value)
     found, waiting = Interval(math.inf, -math.inf), [value]
     for _ in range(REACH):
         source = waiting.pop()
@@ -82,15 +87,15 @@ def value_range(value: g.Value) -> Interval:
 def _copied(value: g.Value) -> list[g.Value]:
     """The operands from which every element of `value` comes, if it only moves them."""
     op = value.owner
-    if not isinstance(op, g.Op) or len(op.operands) > REACH or op.is_quantized:
+    if not isinstance(op, g.Op) or not (op.is_view or isinstance(op, _PICKING)):
+        return []
+    if len(op.inputs) > REACH or op.is_quantized:
         return []
     if op.is_view or isinstance(op, (g.Max, g.Min)):
         return list(op.inputs)
-    if isinstance(op, (g.Gather, g.GatherElements, g.GatherND)):
-        return [op.x]
-    if isinstance(op, g.MaxPool) and sees_the_image(op):
-        return [op.x]
-    return list(op.inputs[1:]) if isinstance(op, g.Where) else []
+    if isinstance(op, g.Where):
+        return list(op.inputs[1:])
+    return [] if isinstance(op, g.MaxPool) and not sees_the_image(op) else [op.x]
 
 
 def sees_the_image(pool: g.Pool) -> bool:

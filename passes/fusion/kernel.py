@@ -7,7 +7,7 @@ it costs the same however many operands it has. `isolate-kernel` gives it argume
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import ClassVar, NamedTuple
@@ -22,13 +22,11 @@ from ...dialects.graph import Op, Value
 from ...dialects.graph.stage import permutes
 from ...dialects.module import set_hint
 from ..analysis.mosaic import Mosaic
+from ..options import Remarker
 from ..sweeper import Sweeper
 
 _LABEL_WORDS = 6
 _APART = g.Opaque, g.Fused, g.Control, g.Recurrent
-
-Remarker = Callable[[str, Operation, str | None], None]
-"""Is told a pattern's name, its op, and why it declined, or None if it fired."""
 
 
 def computes(op: object) -> bool:
@@ -42,7 +40,10 @@ def is_light(op: Op) -> bool:
 
 
 def uses_of(op: Operation) -> list[Use]:
-    return [use for result in op.results for use in result.uses]
+    uses: list[Use] = []
+    for result in op.results:
+        uses += result.uses
+    return uses
 
 
 def is_predicate(use: Use) -> bool:
@@ -82,7 +83,7 @@ def isolated(ops: Sequence[Op], results: Sequence[Value]) -> tuple[list[Value], 
             op.detach()
         if op.predicate is not None:
             op.predicate = None
-        if not arguments.keys().isdisjoint(op.operands):
+        if not arguments.keys().isdisjoint(op.inputs):
             op.operands = [arguments.get(x, x) for x in op.inputs]
         block.add_op(op)
     block.add_op(g.Yield.create(operands=[arguments.get(y, y) for y in results]))
@@ -179,7 +180,7 @@ class FusionPattern(RewritePattern, ABC):
         kernel_of, uses = self.fusion.kernel_of, uses_of(op)
         kernel = kernel_of.get(uses[0].operation) if uses and computes(op) else None
         if kernel is None or any(kernel_of.get(use.operation) is not kernel for use in uses):
-            readers = [use.operation for use in uses]
+            readers = [use.operation for use in uses] if self.fusion.remark else ()
             if any(isinstance(r, Op) and r.is_elementwise and r in kernel_of for r in readers):
                 returned = not all(isinstance(reader, Op) for reader in readers)
                 why = "is also a graph output" if returned else "has other readers"

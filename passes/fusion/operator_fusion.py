@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -14,10 +14,11 @@ from ...dialects.graph import Op
 from ...dialects.locations import absorb
 from ...dialects.module import functions
 from ...errors import NpucError, unknown
-from ..base import Pass
+from ..base import Pass, listed
 from ..dead import remove_dead
-from ..options import Options
-from .kernel import Fusion, FusionPattern, Remarker
+from ..options import Options, Remarker
+from ..walking import blocks_from, ops_of
+from .kernel import Fusion, FusionPattern
 from .patterns import (
     FuseAnchor,
     FuseDecoder,
@@ -85,20 +86,22 @@ class OperatorFusion(Pass):
 
     def run(self, module: ModuleOp, options: Options) -> bool:
         """Say whether any kernel was formed."""
-        allowed, known = list(map(_op_name, _listed(self.epilogue))), all_patterns()
-        names = _listed(self.patterns) or list(known)
+        allowed, known = g.op_names(self.epilogue), all_patterns()
+        names = listed(self.patterns) or list(known)
         for name in names:
             if name not in known:
                 raise unknown("fusion pattern", name, known)
         chosen, changed = {*_ALWAYS, *map(known.get, names)}, False
-        for block in (x for function in functions(module) for x in _blocks(function.body.block)):
+        for block in (
+            x for function in functions(module) for x in blocks_from(function.body.block)
+        ):
             fusion = _ForTarget(block, options.remark, allowed)
             remove_dead(block)
             for sweep in (_GROWING, *_FINISHING):
                 applied = [pattern(fusion) for pattern in sweep if pattern in chosen]
                 fusion.sweep(*applied, reverse=sweep is _GROWING, every=sweep is not _GROWING)
             remove_dead(block)
-            for op in block.ops:
+            for op in ops_of(block):
                 if isinstance(op, g.Fused):
                     _keep_names_of_views(op)
             changed |= bool(fusion.kernels)
@@ -111,21 +114,3 @@ def _keep_names_of_views(kernel: g.Fused) -> None:
     views, others = [op for op in ops if op.is_view], [op for op in ops if not op.is_view]
     if views and others:
         absorb(others[-1], views)
-
-
-def _blocks(block: Block) -> Iterator[Block]:
-    """A block, and then those of the branches and loops that it still holds."""
-    yield block
-    for inner in [x for op in block.ops if isinstance(op, g.Control) for x in op.blocks]:
-        yield from _blocks(inner)
-
-
-def _listed(names: str) -> list[str]:
-    return names.replace("+", " ").replace(",", " ").split()
-
-
-def _op_name(name: str) -> str:
-    name = name if "." in name else f"graph.{name}"
-    if name not in g.OPS:
-        raise unknown("op", name, g.OPS)
-    return name

@@ -25,10 +25,10 @@ LONGEST_DETOUR = 2**10
 @rule("constant-to-right", g.Add, g.Mul, g.Min, g.Max, after=g.Constant)
 def constant_to_right(op: g.Op, b: Rewriter) -> Outcome:
     """`c + x = x + c`, and so for `*`, min and max. The op is changed in place."""
-    left, right, *predicate = op.operands
+    left, right = op.inputs
     if type(left.owner) is not g.Constant or type(right.owner) is g.Constant:
         return None
-    op.operands = right, left, *predicate
+    op.operands = right, left, *op.operands[2:]
     return op.result
 
 

@@ -9,18 +9,10 @@ from itertools import islice
 import numpy as np
 
 from ...dialects import graph as g
-from ...dialects.symbolic import Expr
 from ...errors import NpucError
-from ..matching import all_of, maker, private
-from ..rule import (
-    COPY_BYTES,
-    Outcome,
-    Rewriter,
-    is_elementwise,
-    is_not_constant,
-    rule,
-    stored_bytes,
-)
+from ..matching import all_of, maker, names_sizes, private
+from ..rewriter import COPY_BYTES, stored_bytes
+from ..rule import Outcome, Rewriter, is_elementwise, is_not_constant, rule
 
 TABLE_BYTES = 2**20
 """The most that one computed constant, such as an attention mask, may add to a model."""
@@ -33,9 +25,7 @@ _SPLATS = (g.Constant, g.Expand)
 
 def _is_static(op: g.Op) -> bool:
     """Whether no dynamic dimension decides anything about the op."""
-    values = [v for a in op.attrs.values() for v in (a if isinstance(a, tuple) else (a,))]
-    is_typed = all(t.is_static for t in op.output_types)
-    return is_typed and not any(isinstance(v, Expr) for v in values)
+    return all(t.is_static for t in op.output_types) and not names_sizes(op)
 
 
 def splat(b: Rewriter, element: g.Array | float, like: g.Tensor) -> g.Value:

@@ -11,7 +11,7 @@ from ..rule import Outcome, Rewriter, rule
 from .folding import splat
 
 
-def is_pointwise(op: g.Conv) -> bool:
+def _is_pointwise(op: g.Conv) -> bool:
     """Whether a convolution is a matrix product: one tap, stride 1, no padding and one group."""
     return set(op.kernel_shape) == {1} and not op.strides and not op.pads and op.groups == 1
 
@@ -20,7 +20,7 @@ def is_pointwise(op: g.Conv) -> bool:
 def pointwise_conv_to_gemm(op: g.Conv, b: Rewriter) -> Outcome:
     """A 1x1 convolution is a Gemm on channels-last pixels."""
     x, w, *bias = op.inputs
-    if not is_pointwise(op) or not x.type.is_float or x.type.dtype != op.result.type.dtype:
+    if not _is_pointwise(op) or not x.type.is_float or x.type.dtype != op.result.type.dtype:
         return None
     batch, channels, *image = x.type.dims
     outputs, last = w.type.dims[0], (0, *range(2, x.type.rank), 1)

@@ -8,14 +8,14 @@ from ...dialects.graph.types import product
 from ..analysis.permutations import source
 from ..matching import either_order, is_free_weight, private
 from ..rule import Outcome, Rewriter, rule, why_shared
+from .matmuls_merging import varies_by_row
 
 
-def as_gemm(op: object) -> g.MatMul | g.Gemm | None:
+def _as_gemm(op: object) -> g.MatMul | g.Gemm | None:
     """`op`, if it multiplies two float matrices. ONNX runtimes have no integer Gemm."""
-    if not isinstance(op, g.MatMul | g.Gemm) or op.is_quantized:
+    if not isinstance(op, (g.MatMul, g.Gemm)) or (x := op.x.type).rank != 2 or op.is_quantized:
         return None
-    fits = op.x.type.is_float and op.x.type.element == op.element
-    return op if fits and op.x.type.rank == op.inputs[1].type.rank == 2 else None
+    return op if x.is_float and x.element == op.element and op.inputs[1].type.rank == 2 else None
 
 
 def _gemm_like(b: Rewriter, op: Op, *operands: Value, **changes: object) -> Value:
@@ -29,7 +29,7 @@ def matmul_add_to_gemm(op: Op, b: Rewriter) -> Outcome:
     """a @ b + c = gemm(a, b, c) on matrices."""
     reason = None
     for value, addend in either_order(op):
-        gemm = as_gemm(value.owner)
+        gemm = _as_gemm(value.owner)
         if not gemm or len(gemm.inputs) > 2 or (reason := why_shared(value)):
             continue
         if op.result.type.dims != value.type.dims:
@@ -47,7 +47,7 @@ def transpose_into_gemm(op: Op, b: Rewriter) -> Outcome:
     """A Transpose of either matrix is one of Gemm's flags."""
     for position, flag in enumerate(("trans_a", "trans_b")):
         transpose = source(b, op.inputs[position])
-        if transpose and transpose.perm == (1, 0) and as_gemm(op):
+        if transpose and transpose.perm == (1, 0) and _as_gemm(op):
             operands = list(op.inputs)
             operands[position] = transpose.x
             return _gemm_like(b, op, *operands, **{flag: not op.attrs.get(flag)})
@@ -89,13 +89,13 @@ def transpose_into_weights(op: Op, b: Rewriter) -> Outcome:
 @rule("unflatten-matmul", g.Reshape, exactness="rounding", after=(g.MatMul, g.Gemm))
 def unflatten_matmul(op: g.Reshape, b: Rewriter) -> Outcome:
     """reshape(gemm(reshape(x), w, c)) = x @ w + c: MatMul takes any number of leading axes."""
-    gemm = as_gemm(private(op.x, Op))
+    gemm = _as_gemm(private(op.x, Op))
     flatten = gemm and g.producer(gemm.x, g.Reshape)
     if not gemm or not flatten or gemm.attrs.keys() - {"trans_b"}:
         return None
     rows, w, *bias = gemm.inputs
     inner, columns = rows.type.dims[1], op.x.type.dims[1]
-    if any(c.type.rank == 2 and c.type.dims[0] != 1 for c in bias):
+    if any(map(varies_by_row, bias)):
         return None
     if op.shape[-1:] == (columns,) and private(rows, g.Reshape):
         shape = (*op.shape[:-1], inner)

@@ -18,11 +18,14 @@ LARGEST_COPY = 16 << 20
 """Weights of more bytes stay mapped from their file: so large a product gains little anyway."""
 
 
+def varies_by_row(bias: Value) -> bool:
+    return bias.type.rank == 2 and bias.type.dims[0] != 1
+
+
 def _treats_rows_alike(op: Op) -> bool:
     """Whether a product does the same to each row of its first operand."""
     x, w, *bias = op.inputs
-    by_row = any(c.type.rank == 2 and c.type.dims[0] != 1 for c in bias)
-    is_plain = not (by_row or op.is_quantized or op.attrs.get("trans_a"))
+    is_plain = not (any(map(varies_by_row, bias)) or op.is_quantized or op.attrs.get("trans_a"))
     return is_plain and x.type.rank >= w.type.rank == 2
 
 

@@ -9,7 +9,8 @@ from npuc.dialects.symbolic import symbol
 from npuc.errors import NpucError
 from npuc.passes.constants import bind_inputs, discard_records, fold_value, fold_with_records
 from npuc.passes.optimize_graph import optimize
-from npuc.passes.rule import Options, stored_bytes
+from npuc.passes.rewriter import stored_bytes
+from npuc.passes.rule import Options
 from npuc.simulator.interpreter import interpret
 
 

@@ -16,11 +16,12 @@ from npuc.dialects import graph as g
 from npuc.dialects.module import functions, output_names
 from npuc.formats.text import parse_text
 from npuc.passes import optimize_graph
-from npuc.passes.rule import RULES, Options
+from npuc.passes.rule import RULES, Options, Rewriter, signature
 from npuc.simulator.interpreter import interpret
 from npuc.simulator.numerics import difference, random_inputs, tolerances
 from npuc.tools.opt_session import run_pass
 from npuc.tools.pipelines import parse_pipeline
+from xdsl.pattern_rewriter import PatternRewriter
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("rules/*.mlir"), *HERE.glob("splitting/*.mlir")])
@@ -114,6 +115,20 @@ def check_case(case, steps, options):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_rewrites_keep_the_results(path):
     assert fired_in(path) or "// REMARK" in path.read_text(), "no rule fired"
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_after_hides_no_match_from_a_rule(path):
+    for case in re.split(r"^// -----\n", path.read_text(), flags=re.MULTILINE):
+        for op in () if "expected-error" in case else list(parse_text(case).walk()):
+            makers = signature(op)[1:]
+            for rule in RULES:
+                takes_types = rule.quantized or not getattr(op, "is_quantized", False)
+                if takes_types and rule.takes(type(op)) and not rule.follows(makers):
+                    b = Rewriter(op.parent, Options(eager=True))
+                    b.start(op, PatternRewriter(op))
+                    assert rule.attempt(op, b) is None, rule.id
+                    assert not b.rewriter.has_done_action, rule.id
 
 
 def test_every_rule_fires_in_a_lit_case():

@@ -39,6 +39,17 @@ def test_a_rule_that_declines_leaves_nothing_behind():
     assert ops_of(module)[0].x.has_one_use()
 
 
+@pytest.mark.parametrize(
+    ("condition", "tried"),
+    [({"after": g.Abs}, 1), ({"after": g.Exp}, 0), ({"when": lambda op: op.x.has_one_use()}, 2)],
+)
+def test_a_rule_is_tried_only_where_it_asks(condition, tried):
+    module, seen = module_of(lambda b, x: b(g.Neg, b(g.Abs, b(g.Neg, x))), x=[2]), []
+    rule = Rule("mine", "tests", (g.Neg,), "exact", lambda op, b: seen.append(op), **condition)
+    assert not apply(module, [rule], Options())
+    assert len(seen) == tried
+
+
 def test_a_misspelt_rule_is_refused_with_the_nearest():
     with pytest.raises(NpucError, match="unknown rule 'merge-clamp'; did you mean 'merge-clamps'"):
         optimize(negation(), Options(disabled=frozenset({"merge-clamp"})))
