@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dialects import loop
-from ..dialects.graph import Array
+from ..dialects.graph import Access, Array
 from ..dialects.graph.access import box_read
 from ..dialects.symbolic import substitute
 from ..targets.cost import Counts
@@ -120,11 +120,9 @@ class Turns:
             self._box = _clipped(taken, [count for *_, count in op.places])
         self.op, self.boxes = op, Census(self._trips, _extents(self._box))
 
-    def read(self, position: int) -> Census:
+    def read(self, access: Access, shape: tuple[int, ...]) -> Census:
         """The boxes that a computation reads of one operand."""
-        assert isinstance(self.op, loop.Computation)
-        shape = self.op.sources[position].type.static_shape
-        read = box_read(self.op.body.accesses[position], shape, tuple(self._box))
+        read = box_read(access, shape, tuple(self._box))
         return Census(self._trips, _extents(_clipped(read, shape)), _extents(self._box))
 
 

@@ -132,14 +132,17 @@ def _count(turns: Turns, target: Target) -> Counted:
     op, boxes = turns.op, turns.boxes
     counted, itemsize = Counted(op, boxes.runs, boxes.largest), op.target.type.dtype.itemsize
     if isinstance(op, loop.Computation):
-        counted.time = engine_time(target, op.body, boxes)
-        counted.macs = boxes.points * op.body.macs_per_point
-        for position, source in enumerate(op.sources):
+        body = op.body
+        counted.time = engine_time(target, body, boxes)
+        counted.macs = boxes.points * body.macs_per_point
+        for source, access in zip(op.sources, body.accesses, strict=True):
             if _is_outside(source) and isinstance(op, npu.Gather):  # it moves only what it picks
                 counted.note_traffic(source, nbytes := boxes.points * itemsize)
-                counted.streaming += cost.gather_cycles(target, op.body, nbytes)
+                counted.streaming += cost.gather_cycles(target, body, nbytes)
             elif _is_outside(source):
-                nbytes = turns.read(position).points * source.type.dtype.itemsize
+                nbytes = (
+                    turns.read(access, source.type.static_shape).points * source.type.dtype.itemsize
+                )
                 counted.note_traffic(source, nbytes)
                 counted.streaming += cost.bus_cycles(target, nbytes)
         return counted
