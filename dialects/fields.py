@@ -190,6 +190,23 @@ def _inherited(cls: type, table: str) -> dict[str, Any]:
     return entries
 
 
+class _Accessor(_Member):
+    """Stands for one of IRDL's accessors, which it puts in its own place when first used."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+    def __get__(self, op: FieldOp | None, owner: type[FieldOp]) -> Any:
+        if op is None:
+            return self
+        setattr(owner, self.key, vars(owner.as_irdl())[self.key])
+        return getattr(op, self.key)
+
+    def __set__(self, op: FieldOp, value: object) -> None:
+        self.__get__(op, type(op))
+        setattr(op, self.key, value)
+
+
 class _PlainChecks(ABCMeta):
     """No class is registered as a virtual op, so type checks can skip the slow look for one."""
 
@@ -238,16 +255,21 @@ class FieldOp(irdl.IRDLOperation, metaclass=_PlainChecks):
 
     @classmethod
     @cache
-    def get_irdl_definition(cls) -> irdl.OpDef:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """Made on first use, so that a command pays only for the ops that it verifies."""
+    def as_irdl(cls) -> type[irdl.IRDLOperation]:
+        """Its twin in xDSL's long form. It is made on first use, as few ops need one."""
         implied = cls.implied_definitions()
         members = {_stored_name(key): _definition_of(cls, key) for key in cls.fields}
         members |= {**implied, **cls.definitions, "name": cls.name, "traits": cls.traits}
         members["irdl_options"] = getattr(cls, "irdl_options", ())
-        defined = irdl.irdl_op_definition(type(cls.__name__, (irdl.IRDLOperation,), members))
-        for key in (*cls.definitions, *(key for key in implied if not hasattr(cls, key))):
-            setattr(cls, key, vars(defined)[key])
-        return defined.get_irdl_definition()
+        twin = irdl.irdl_op_definition(type(cls.__name__, (irdl.IRDLOperation,), members))
+        for key in implied:
+            if not hasattr(cls, key):
+                setattr(cls, key, vars(twin)[key])
+        return twin
+
+    @classmethod
+    def get_irdl_definition(cls) -> irdl.OpDef:
+        return cls.as_irdl().get_irdl_definition()
 
     @classmethod
     def create(
@@ -281,9 +303,11 @@ class FieldOp(irdl.IRDLOperation, metaclass=_PlainChecks):
     @by_class
     def _has_defaults(cls: type[FieldOp]) -> bool:  # pyright: ignore[reportGeneralTypeIssues]
         """Whether IRDL has properties to fill in. Asking it also installs the accessors."""
-        definition = cls.get_irdl_definition()
-        entries = *definition.properties.values(), *definition.attributes.values()
-        return any(entry.default_value is not None for entry in entries)
+        if "get_irdl_definition" in vars(cls):  # xDSL's decorator has installed them
+            return True
+        for key in cls.definitions:
+            setattr(cls, key, _Accessor(key))
+        return any(getattr(d, "default_value", None) is not None for d in cls.definitions.values())
 
     @by_class
     def raw_properties(cls: type[FieldOp]) -> frozenset[str]:  # pyright: ignore[reportGeneralTypeIssues]

@@ -46,6 +46,9 @@ OPS: dict[str, type[Op]] = {}
 
 MANY = 2**31
 _PREDICATED = "predicated"
+_MOST_RECENT = 4096
+_recent: dict[tuple[object, ...], tuple[Sequence[Attribute], object]] = {}
+"""Result types, by the identities of what they follow from. Each entry keeps those alive."""
 
 
 def _has(trait: type[OpTrait]) -> by_class[bool]:
@@ -97,6 +100,8 @@ class Op(FieldOp):
     decodes = _has(DecodesWeights)
     is_spatial = _has(IsSpatial)
     engine = by_class(_engine)
+    _follows_from_types = by_class(lambda kind: kind.__module__.startswith(f"{__package__}."))
+    """A plug-in's `infer` may look further, as at a constant operand's values."""
 
     arity: ClassVar[int | tuple[int, int]] = 1
     """How many operands it takes, or the least and the most."""
@@ -222,11 +227,24 @@ class Op(FieldOp):
         """Give a new op its results. One that is refused leaves no use behind."""
         try:
             self._element = None if element is None else as_element(element)
-            types = self.result_types_for(declared)
+            types = self._inferred() if declared is None else self.result_types_for(declared)
         except BaseException:
             self.drop_all_references()
             raise
         self.results = SSAValues([OpResult(t, self, i) for i, t in enumerate(types)])
+
+    def _inferred(self) -> Sequence[Attribute]:
+        """Models repeat their layers, so the result types of recent ops are remembered."""
+        if self.regions or not (self.inputs and self._follows_from_types):
+            return self.result_types_for(None)
+        # Types and properties are interned, and their own hashes are slow.
+        given = self._element, *self.properties.values(), *[value.type for value in self.inputs]
+        key = type(self), *self.properties, *map(id, given)
+        if (found := _recent.get(key)) is None:
+            if len(_recent) >= _MOST_RECENT:
+                _recent.clear()
+            found = _recent[key] = self.result_types_for(None), given
+        return found[0]
 
     @property
     def element(self) -> Element | None:

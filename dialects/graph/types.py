@@ -60,10 +60,10 @@ class Quantized(Data[Quantization], Encoded):
     @staticmethod
     def of(storage: Any, scales: Any, zero_points: Any, axis: int | None = None) -> Quantized:
         """Scales are float32 values. One zero point may serve every scale."""
-        scales = np.asarray(scales, np.float32).ravel()
-        zero_points = np.broadcast_to(np.ravel(zero_points), scales.shape)
-        parameters = tuple(scales.tolist()), tuple(zero_points.tolist())
-        return Quantized(Quantization(np.dtype(storage), *parameters, axis))
+        scales = tuple(np.asarray(scales, np.float32).ravel().tolist())
+        zeros = tuple(np.asarray(zero_points).ravel().tolist())
+        zeros = zeros * len(scales) if len(zeros) == 1 else zeros
+        return Quantized(Quantization(np.dtype(storage), scales, zeros, axis))
 
     @property
     def storage(self) -> DType:
@@ -72,6 +72,7 @@ class Quantized(Data[Quantization], Encoded):
     def verify(self) -> None:
         storage, scales, zero_points, axis = self.data
         require(storage.kind in "iu", "a quantised type is stored in integers")
+        require(len(zero_points) == len(scales), "expected one zero point for each scale")
         require(axis is not None or len(scales) == 1, "several scales need an axis")
         are_sound = min(scales, default=1) > 0 and math.isfinite(sum(scales))
         require(are_sound, "scales must be positive and finite")
@@ -89,7 +90,6 @@ class Quantized(Data[Quantization], Encoded):
             return cls.of(storage, real(values[0]), integer(values[1])).data
         require(len(values) == 3, "expected a scale and a zero point, or lists of them and an axis")
         scales, zero_points = list_of(real)(values[0]), integers(values[1])
-        require(len(zero_points) in (1, len(scales)), "expected one zero point for each scale")
         return cls.of(storage, scales, zero_points, integer(values[2])).data
 
     def print_parameter(self, printer: Printer) -> None:

@@ -44,3 +44,14 @@ def test_an_op_is_remade_without_its_predicate(values):
     a, b, _, condition = values
     op = g.Clamp.make([a], {"min": 0.0}, predicate=condition).remade([b])
     assert (tuple(op.operands), op.inputs, op.attrs) == ((b,), (b,), {"min": 0.0})
+
+
+def test_like_ops_are_typed_by_their_own_attributes_operands_and_element():
+    wide, tall = Block(arg_types=[g.tensor(np.float32, s) for s in ([2, 3], [3, 2])]).args
+    for _ in range(2):
+        for x in (wide, tall):
+            for axis in (0, 1):
+                shape = np.concatenate([np.empty(x.type.dims)] * 2, axis).shape
+                assert g.Concat(x, x, axis=axis).result.type.dims == shape
+            for dtype in (np.int8, np.float16):
+                assert g.Cast(x, element=dtype).result.type.dtype == dtype
