@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
 from functools import partial
@@ -72,6 +72,8 @@ def sweep(
         bind_inputs=bind_inputs,
         signature=signature,
     )
+    if isinstance(disable := compile_options.get("disable"), Iterator):  # every point reads it
+        compile_options["disable"] = list(disable)
     work = partial(_compile_point, load, list(plugins.LOADED), compile_options)
     with ExitStack() as cleanup:
         executor = executor or cleanup.enter_context(process_pool(len(machines)))

@@ -17,6 +17,14 @@ def test_any_executor_gives_what_compile_gives_in_order(network):
     assert roomy == ("edge", 65536, npuc.compile(npuc.load(network), sram="64K").stats, None)
 
 
+def test_every_point_leaves_out_the_rules_of_an_iterator(network):
+    with ThreadPoolExecutor(1) as executor:
+        disable = iter(["operator-fusion"])
+        first, second = npuc.sweep(network, ["1M", "1M"], executor=executor, disable=disable)
+    assert first == second
+    assert first.stats.kernels > npuc.compile(npuc.load(network), sram="1M").stats.kernels
+
+
 def test_the_command_writes_csv_whose_names_are_not_formulas(cli, network, tmp_path):
     target = tmp_path / "my target.toml"
     target.write_text(PRESETS["edge"].read_text().replace('"edge"', '"=1+1"'))
