@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from ..errors import DoesNotFit, NpucError, printable
 from ..plugins import blame
+from ..stack import in_one_chunk
 
 Command = Callable[[Sequence[str]], int]
 
@@ -72,20 +73,9 @@ def run_process(command: Command) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # to stop workers and the spinner
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    status = _in_one_stack(command, sys.argv[1:])
+    status = in_one_chunk(lambda: guarded(command, sys.argv[1:]))
     sys.stderr.flush()
     os._exit(status)
-
-
-def _in_one_stack(command: Command, arguments: Sequence[str]) -> int:
-    """CPython keeps frames in chunks of 16 KiB, and maps and unmaps one whenever a call crosses
-    a chunk's end. Nested imports do so thousands of times, for a tenth of the start-up. A huge
-    frame gets a chunk of twice its size, which then holds every call that it makes.
-    """
-    return guarded(command, arguments)
-
-
-_in_one_stack.__code__ = _in_one_stack.__code__.replace(co_stacksize=2**16)
 
 
 def collect_garbage() -> None:
