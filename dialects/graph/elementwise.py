@@ -210,6 +210,9 @@ class Pow(Binary):
             return base * base if exponent.item() == 2 else base * base * base
         if base.dtype.kind != "f" and exponent.dtype.kind != "f" and (exponent < 0).any():
             exponent = exponent.astype(np.float64)  # NumPy refuses negative integer powers
+        if base.dtype.kind == "f" and (is_root := exponent == 0.5).any():
+            # NumPy may take a square root, which differs from a power at -inf and -0.
+            base = np.where(is_root & (np.isinf(base) | (base == 0)), np.abs(base), base)
         return np.power(base, exponent).astype(base.dtype, copy=False)
 
 

@@ -19,6 +19,7 @@ from .fixed_point import (
     round_twice,
     shifted,
 )
+from .tape import AT_ONCE, Tape
 from .types import Array, DType, Tensor, broadcast_dims, tensor
 
 
@@ -53,20 +54,20 @@ class Saturating(IntegerOp):
             raise Invalid(f"the zero point does not fit {result.dtype}")
         return result
 
-    def finish(self) -> Callable[[Array], Array]:
+    def finish(self) -> Callable[..., Array]:
         """Give the function that does so to an array of whole numbers, which it may overwrite."""
         dtype, zero = self.result.type.dtype, self.zero_point
         low, high = (end - zero for end in limits(dtype))
         narrow_zero = dtype.type(zero)
 
-        def on_wide(y: Array) -> Array:
-            kind = y.dtype.type
-            y.clip(kind(low), kind(high), out=y)
-            if y.dtype.kind == "f":
-                return (np.add(y, zero, out=y) if zero else y).astype(dtype)
-            narrow = y.astype(dtype)  # wraps, and so does the addition that brings it back
-            if zero:
-                narrow += narrow_zero
+        def on_wide(y: Array, tape: Tape = AT_ONCE) -> Array:
+            kind, is_float = y.dtype.type, y.dtype.kind == "f"
+            tape.call(y.clip, kind(low), kind(high), y)
+            if zero and is_float:
+                tape.call(np.add, y, kind(zero), y)
+            narrow = tape.converted(y, dtype)
+            if zero and not is_float:  # it wrapped, and so does the addition that brings it back
+                tape.call(np.add, narrow, narrow_zero, narrow)
             return narrow
 
         return on_wide
@@ -115,19 +116,27 @@ class Discretize(Saturating):
     name = "graph.discretize"
     arity = (1, 3)
 
-    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
-        finish = self.finish()
-        # A float32 cannot hold the limits of a 32-bit result.
-        wide = np.float64 if self.result.type.dtype.itemsize > 2 else np.float32
-        is_even = self.rounding == "even"
+    @property
+    def _wide(self) -> DType:
+        """A float32 cannot hold the limits of a 32-bit result."""
+        return np.dtype(np.float64 if self.result.type.dtype.itemsize > 2 else np.float32)
 
-        def discretize(x: Array, scale: Array | None = None, bias: Array | None = None) -> Array:
-            y = np.asarray(x).astype(wide)
+    def prepared(self, position: int, constant: Array) -> Array:
+        return constant.astype(self._wide, copy=False) if position == 2 else constant
+
+    def tile(self, box: Box, operand_boxes: Sequence[Box]) -> Callable[..., Array]:
+        finish, wide, is_even = self.finish(), self._wide, self.rounding == "even"
+
+        def discretize(
+            x: Array, scale: Array | None = None, bias: Array | None = None, *, tape: Tape = AT_ONCE
+        ) -> Array:
+            tape.call(np.copyto, y := tape.like(x, wide), x, "unsafe")
             if bias is not None:
-                y += bias.astype(wide)
+                tape.call(np.add, y, tape.converted(bias, wide), y)
             if scale is not None:
-                y *= scale
-            return finish(np.rint(y, out=y) if is_even else np.asarray(round_away(y)))
+                tape.call(np.multiply, y, scale, y)
+            tape.call(np.rint if is_even else lambda x, y: np.copyto(y, round_away(x)), y, y)
+            return finish(y, tape)
 
         return discretize
 
