@@ -60,34 +60,34 @@ def number(value: float, dtype: DType) -> str:
 
 
 def table(name: str, array: Array) -> str:
-    """Weights are spelt by NumPy, a whole table at a time."""
+    """NumPy spells the numbers, in parts of fixed widths whose padding is then dropped."""
     values, dtype = array.ravel(), array.dtype
     if dtype == np.uint32:
-        each, words = 8, np.strings.add(b"0x", _hexadecimal(values))
+        each, parts = 8, [np.full(len(values), b"0x"), _hexadecimal(values, 8)]
     elif dtype.itemsize == 1 and dtype.kind != "b":
-        each, words = 20, _BYTES.view(dtype).astype("S4")[values.view(np.uint8)]
+        each, parts = 20, [_BYTES.view(dtype).astype("S4")[values.view(np.uint8)]]
     elif dtype == np.float32 and len(values) > 64 and np.isfinite(values).all():
-        each, words = 6, _exact_floats(values)
+        each, parts = 6, _exact_floats(values)
     else:
-        each, words = 6, np.array([number(x, dtype) for x in values.tolist()], "S")
-    ends = np.full(len(words), b",", "S4")
+        each, parts = 6, [np.array([number(x, dtype) for x in values.tolist()], "S")]
+    ends = np.full(len(values), b",", "S4")
     ends[each - 1 :: each], ends[-1:] = b",\n  ", b""
-    body = np.strings.add(words, ends).tobytes().translate(None, b"\0").decode() or "0"
+    body = np.rec.fromarrays([*parts, ends]).tobytes().translate(None, b"\0").decode() or "0"
     return f"static const {dtype_name(dtype)} {name}[] = {{\n  {body}\n}};"
 
 
-def _hexadecimal(words: Array) -> Array:
-    return np.frombuffer(hexlify(words.astype(">u4").data), "S8")
+def _hexadecimal(words: Array, digits: int) -> Array:
+    spelt = np.frombuffer(hexlify(words.astype(">u4").data), "S8")
+    return spelt.getfield(np.dtype(f"S{digits}"), 8 - digits)
 
 
-def _exact_floats(values: Array) -> Array:
+def _exact_floats(values: Array) -> list[Array]:
     """`-0xc00000p-23f`: a whole number and a power of two, which compilers also read quickly."""
     bits = values.view(np.uint32)
     exponents = bits >> 23 & 0xFF
     wholes = bits & 0x7FFFFF | np.minimum(exponents, 1) << 23
-    heads = np.array([b"0x", b"-0x"])[bits >> 31]
-    tails = np.array([f"p{max(exponent, 1) - 150}f" for exponent in range(256)], "S")[exponents]
-    return heads + np.strings.slice(_hexadecimal(wholes), 2, 8) + tails
+    powers = np.array([f"p{max(exponent, 1) - 150}f" for exponent in range(256)], "S")
+    return [np.array([b"0x", b"-0x"])[bits >> 31], _hexadecimal(wholes, 6), powers[exponents]]
 
 
 def comment(text: str, width: int = 90) -> str:

@@ -27,14 +27,13 @@ def constant_behind(value: loop.Memory) -> loop.Memory | None:
     """The constant that a buffer is, or is only ever a plain copy of. A CPU reads it in flash."""
     if loop.allocation(value).is_constant:
         return value
-    users = [use.operation for use in value.uses if use.index == 0]
-    copies = [op for op in users if isinstance(op, loop.Transfer)]
-    in_nest = isinstance(value.owner, loop.OnChip) and isinstance(
-        value.owner.parent_op(), loop.LoopOp
-    )
-    if not in_nest or len(users) != 1 or len(copies) != 1 or not copies[0].sources:
+    buffer = value.owner
+    if not (isinstance(buffer, loop.OnChip) and isinstance(buffer.parent_op(), loop.LoopOp)):
         return None
-    (source,) = copies[0].sources
+    writers = [use.operation for use in value.uses if use.index == 0]
+    if len(writers) != 1 or not isinstance(copy := writers[0], loop.Transfer) or not copy.sources:
+        return None
+    (source,) = copy.sources
     is_plain = source.type.static_shape == value.type.static_shape
     return source if is_plain and loop.allocation(source).is_constant else None
 
