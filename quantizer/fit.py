@@ -122,4 +122,4 @@ def _windows(op: Op, x: Array) -> Array:
 def _rows(picked: Array, groups: int) -> Array:
     """`[groups, rows, terms]`, with the terms in the order of the weights."""
     split = picked.reshape(len(picked), -1, groups, picked.shape[-1] // groups)
-    return split.transpose(2, 0, 3, 1).reshape(groups, len(picked), -1).astype(np.float32)
+    return np.asarray(split.transpose(2, 0, 3, 1).reshape(groups, len(picked), -1), np.float32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -113,9 +114,8 @@ class Regression:
         steps, losses = zip(*(_rounded(wanted[:, p], cost) for p, cost in pairs), strict=True)
         best = (sum(losses) * scales**2).reshape(groups, 1, count, outputs).argmin(2)
         columns = best * outputs + np.arange(outputs)
-        return np.take_along_axis(np.concatenate(steps, 1), columns, 2), np.take_along_axis(
-            scales, columns, 2
-        )
+        chosen = partial(np.take_along_axis, indices=columns, axis=2)
+        return chosen(np.concatenate(steps, 1)), chosen(scales)
 
     def _centred(self, moments: _Moments, centre: _Moments) -> tuple[Array, Array]:
         return moments.covariances(None if self.layer.bias is None else centre)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block
 
 from ..dialects import graph as g
 from ..dialects.graph import Array, Op, Value
-from ..dialects.graph.builder import evaluate_primitive
+from ..dialects.graph.replay import Replay
 from ..dialects.module import entry, input_names, inputs_of
 from ..formats.onnx import run_opaque
 from ..passes.specialize import bind_symbols, specialize
@@ -41,14 +41,14 @@ class Runner:
         self.constants = {op.result: op.array for op in block.ops if isinstance(op, g.Constant)}
         self.last_reader = {x: op for op in block.ops for x in op.operands}
         self._sized: dict[tuple[int, ...], Sized] = {}
-        self._expanded: dict[Op, Block | None] = {}
+        self._replays: dict[Op, Replay] = {}
 
     def sized(self, sample: Sample) -> Sized:
         shapes = zip(input_names(self.function), sample, strict=True)
         sizes = bind_symbols(self.function, {name: getattr(x, "shape", ()) for name, x in shapes})
         if (key := tuple(sizes.values())) not in self._sized:
             if len(self._sized) == _MOST_SIZES:
-                self._sized, self._expanded = {}, {}
+                self._sized, self._replays = {}, {}
             twin = self.function.clone() if sizes else self.function
             if sizes:
                 specialize(twin, sizes)
@@ -57,14 +57,11 @@ class Runner:
         return self._sized[key]
 
     def run(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
-        if op not in self._expanded:
-            self._expanded[op] = _expansion(op)
-        if (block := self._expanded[op]) is None:
+        if type(op).decompose is Op.decompose:
             return run_op(op, operands, self.host)
-        values: dict[SSAValue, Array] = dict(zip(block.args, operands, strict=True))
-        for part in g.body_ops(block):
-            (values[part.result],) = evaluate_primitive(part, [values[x] for x in part.inputs])
-        return [values[y] for y in g.yielded(block)]
+        if op not in self._replays:  # its primitives take longer to build than to run once
+            self._replays[op] = Replay(_alone(op), partial(run_op, host=self.host))
+        return self._replays[op](operands)
 
     def start(self, sample: Sample) -> Values:
         return self.constants | dict(zip(self.inputs, sample, strict=True))
@@ -86,12 +83,7 @@ class Runner:
             self.advance(op, results, values)
 
 
-def _expansion(op: Op) -> Block | None:
-    """A layer's primitives, which take longer to build than to run on one sample."""
-    if not isinstance(op, g.Convolution | g.Gemm) or not all(x.type.is_static for x in op.inputs):
-        return None
+def _alone(op: Op) -> Block:
     block = Block(arg_types=[x.type for x in op.inputs])
-    block.add_op(
-        g.Yield.create(operands=g.Expander(block).expand(op, cast("Sequence[Value]", block.args)))
-    )
+    block.add_op(g.Yield.create(operands=g.Builder(block).many_like(op, *block.args)))
     return block

@@ -56,6 +56,20 @@ func.func @spared_unmeasured_or_without_a_form(%x: tensor<4xf32> {quant.range = 
 
 // -----
 
+// The grid of %x starts below -1, where an arcsine is NaN. That of %y has no negative point.
+// CHECK-LABEL: @domains(
+// CHECK: %[[INSIDE:.*]] = graph.clamp {{.*}}min = -0.99
+// CHECK-NEXT: graph.asin %[[INSIDE]]
+// CHECK-NOT: graph.clamp
+// CHECK: graph.sqrt
+func.func @domains(%x: tensor<4xf32> {quant.range = [-1.0, 0.8]}, %y: tensor<4xf32> {quant.range = [0.0, 4.0]}) -> (tensor<4xf32>, tensor<4xf32>) {
+  %angle = graph.asin %x {quant.range = [-1.6, 1.0]} : tensor<4xf32>
+  %root = graph.sqrt %y {quant.range = [0.0, 2.0]} : tensor<4xf32>
+  return %angle, %root : tensor<4xf32>, tensor<4xf32>
+}
+
+// -----
+
 func.func @backwards(%x: tensor<4xf32> {quant.range = [0.0, 1.0]}) -> tensor<4xf32> {
   // expected-error @below {{needs two finite floats in quant.range, the lesser first}}
   %y = graph.neg %x {quant.range = [0.0, -1.0]} : tensor<4xf32>
