@@ -1,13 +1,12 @@
 """Fits the two constants of `ethos-u55-256` to a chip's latencies, and says how near it comes."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import npuc
 import numpy as np
-from measure import of_kind, table
+from measure import of_kind, recorded, table
 from npuc.dialects.graph import Array
 from npuc.targets.machine import load_target
 
@@ -39,12 +38,11 @@ def _mean_error(ratios: Sequence[float]) -> str:
 
 
 def latency(models: Sequence[Path]) -> None:
-    with (Path(__file__).parent / "silicon.csv").open() as stream:
-        known = {row["model"]: row for row in csv.DictReader(stream)}
+    known = recorded("silicon.csv")
     paths = {path.stem: path for path in of_kind(models, ".tflite") if path.stem in known}
     ours = {name: npuc.compile(npuc.load(path), CHIP).stats.cycles for name, path in paths.items()}
-    vela = {name: int(known[name]["vela_cycles"]) for name in paths}
-    chip = {name: us * CHIP.clock_mhz for name in paths if (us := int(known[name]["silicon_us"]))}
+    vela = {name: known[name]["vela_cycles"] for name in paths}
+    chip = {name: us * CHIP.clock_mhz for name in paths if (us := known[name]["silicon_us"])}
     if len(chip) > 2:
         _against_chip(chip, ours, vela, np.array([_cycles(paths[x]) / chip[x] for x in chip]))
     others = [[x, ours[x], vela[x], f"{ours[x] / vela[x]:.2f}"] for x in paths if x not in chip]

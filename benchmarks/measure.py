@@ -1,5 +1,6 @@
 """Timers, sample inputs and tables."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import npuc
 import numpy as np
 from npuc.dialects.module import entry, input_names
 from npuc.simulator.numerics import random_inputs
+from xdsl.dialects.builtin import ModuleOp
 
 # A child's peak memory starts at its parent's, so a small process starts and times the command.
 _LAUNCHER = """
@@ -46,7 +48,7 @@ def whole_process(*command: object, repeats: int = 3) -> Usage:
     return Usage(*map(min, zip(*runs, strict=True)))
 
 
-def with_inputs(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+def with_inputs(path: Path) -> tuple[ModuleOp, dict[str, np.ndarray]]:
     """A model at the size of its sample inputs, and those inputs."""
     if (sample := path.with_suffix(".inputs.npz")).exists():
         inputs = dict(np.load(sample))
@@ -58,6 +60,12 @@ def with_inputs(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
 
 def of_kind(models: Sequence[Path], suffix: str) -> list[Path]:
     return [path for path in models if path.suffix == suffix]
+
+
+def recorded(name: str) -> dict[str, dict[str, int]]:
+    """A peer's figures for each model, from a CSV file in this folder."""
+    rows = csv.DictReader((Path(__file__).parent / name).read_text().splitlines())
+    return {row.pop("model"): {key: int(cell) for key, cell in row.items()} for row in rows}
 
 
 class Ratio(float):

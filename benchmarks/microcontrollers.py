@@ -3,13 +3,12 @@
 QEMU counts instructions, not cycles on a chip. The counts are the same on every machine.
 """
 
-import csv
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 import npuc
-from measure import Ratio, of_kind, table, with_inputs
+from measure import Ratio, of_kind, recorded, table, with_inputs
 from npuc.simulator.native import missing_tools
 
 CORES = "m4", "m55"
@@ -18,11 +17,7 @@ CORES = "m4", "m55"
 def cortex_m(models: Sequence[Path]) -> None:
     if missing := missing_tools("dsp"):
         return print(f"left out: it needs {' and '.join(missing)}")
-    with (Path(__file__).parent / "cmsis.csv").open() as stream:
-        peers = {
-            row.pop("model"): {k: int(v) for k, v in row.items()} for row in csv.DictReader(stream)
-        }
-    speed, memory = [], []
+    peers, speed, memory = recorded("cmsis.csv"), [], []
     for path in of_kind(models, ".tflite"):
         if peer := peers.get(path.stem):
             model, inputs = with_inputs(path)
@@ -30,7 +25,8 @@ def cortex_m(models: Sequence[Path]) -> None:
             speed.append([path.stem])
             for core, program in zip(CORES, programs, strict=True):
                 program.run(inputs)
-                ours, theirs = program.executable.measured[0], peer[f"{core}_instructions"]
+                ours = program.executable.measured.instructions
+                theirs = peer[f"{core}_instructions"]
                 speed[-1] += [theirs, ours, Ratio(theirs / ours)]
             arena = max(program.stats.sram_bytes for program in programs)
             stack = max(program.executable.measured.stack_bytes for program in programs)

@@ -16,7 +16,7 @@ from npuc.compilation import run_steps
 from npuc.dialects import graph as g
 from npuc.dialects.levels import level_of
 from npuc.dialects.module import new_function
-from npuc.passes.rule import Options
+from npuc.passes.options import Options
 from npuc.pipeline import STEPS
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import ReturnOp

@@ -1,20 +1,22 @@
 """What the compiled programs cost. These are counts, so they are the same on every machine."""
 
-import csv
 import math
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import npuc
-from measure import Ratio, of_kind, table, with_inputs
+from measure import Ratio, of_kind, recorded, table, with_inputs
 from npuc.compilation import FUSION, compile_in_place, run_steps
+from npuc.dialects.graph import Value
 from npuc.dialects.module import entry
 from npuc.lowering.reading.network import Network
 from npuc.lowering.reading.stage import Stage
-from npuc.passes.rule import Options
+from npuc.passes.options import Options
+from npuc.reports.layers import traffic
+from npuc.simulator.profile import Stats
 from npuc.targets.machine import Target, load_target, record_target
+from xdsl.dialects.builtin import ModuleOp
 
 WAYS = "unfused", "fused", "scheduled"
 BUDGETS = (32, 96, 384)
@@ -22,25 +24,21 @@ BUDGETS = (32, 96, 384)
 
 
 def _stats(
-    model: Any, target: Target, objective: str, fuse: bool = True, across: bool = True
-) -> Any:
+    model: ModuleOp, target: Target, objective: str, fuse: bool = True, across: bool = True
+) -> Stats:
     module = model.clone()
     options = Options(disabled=frozenset(() if fuse else [FUSION]))
     compile_in_place(module, target, None, objective, options, across=across)
     return npuc.Program(module).stats
 
 
-def _three_ways(model: Any, target: Target, objective: str) -> list[Any]:
+def _three_ways(model: ModuleOp, target: Target, objective: str) -> list[Stats]:
     """Unfused, fused, and scheduled across kernels."""
     ways = {"fuse": False, "across": False}, {"across": False}, {}
     return [_stats(model, target, objective, **keywords) for keywords in ways]
 
 
-def _traffic(stats: Any) -> int:
-    return stats.dram_weight_bytes + stats.dram_activation_bytes
-
-
-def _bounds(stages: Sequence[Stage], read_later: set[Any], target: Target) -> tuple[float, int]:
+def _bounds(stages: Sequence[Stage], read_later: set[Value], target: Target) -> tuple[float, int]:
     """MACs over the peak rate, and the bytes to read each operand and write each result once."""
     made, cycles, moved = {stage.result for stage in stages}, 0.0, {}
     for stage in stages:
@@ -61,7 +59,7 @@ def _bounds(stages: Sequence[Stage], read_later: set[Any], target: Target) -> tu
     return cycles, sum(moved.values()) + sum(value.type.nbytes for value in made & read_later)
 
 
-def _limits(model: Any, target: Target) -> tuple[float, int, float]:
+def _limits(model: ModuleOp, target: Target) -> tuple[float, int, float]:
     """The whole model's two bounds, and the sum of its kernels' rooflines."""
     module = model.clone()
     record_target(module, target)
@@ -80,7 +78,7 @@ def _limits(model: Any, target: Target) -> tuple[float, int, float]:
 
 
 def schedule(models: Sequence[Path]) -> None:
-    target, cycles, traffic = load_target("edge"), [], []
+    target, cycles, moves = load_target("edge"), [], []
     for path in of_kind(models, ".onnx"):
         model = npuc.optimize(with_inputs(path)[0])
         peak, compulsory, roofline = _limits(model, target)
@@ -95,18 +93,14 @@ def schedule(models: Sequence[Path]) -> None:
                 Ratio(fast[2].cycles / roofline),
             ]
         )
-        moved = [*map(_traffic, lean), compulsory]
-        traffic.append([path.stem, *(size / 1e6 for size in moved), Ratio(moved[2] / compulsory)])
+        moved = [*map(traffic, lean), compulsory]
+        moves.append([path.stem, *(size / 1e6 for size in moved), Ratio(moved[2] / compulsory)])
     table(["M cycles", "ops", "kernels", *WAYS, "MACs / peak", "roofline", "over roofline"], cycles)
-    table(["MB moved", *WAYS, "compulsory", "over compulsory"], traffic)
+    table(["MB moved", *WAYS, "compulsory", "over compulsory"], moves)
 
 
 def memory(models: Sequence[Path]) -> None:
-    with (Path(__file__).parent / "vela.csv").open() as stream:
-        vela = {
-            row.pop("model"): {k: int(v) for k, v in row.items()} for row in csv.DictReader(stream)
-        }
-    least, traffic = [], []
+    vela, least, moves = recorded("vela.csv"), [], []
     for path in of_kind(models, ".tflite"):
         if theirs := vela.get(path.stem):
             model = npuc.optimize(npuc.load(path))
@@ -118,10 +112,10 @@ def memory(models: Sequence[Path]) -> None:
                 target, rival = load_target("mini", kib * 1024), theirs[f"traffic_{kib}k"]
                 compulsory = _limits(model, target)[1]
                 if rival > 1.1 * compulsory:
-                    moved = list(map(_traffic, _three_ways(model, target, "traffic")))
-                    traffic.append(
+                    moved = list(map(traffic, _three_ways(model, target, "traffic")))
+                    moves.append(
                         [path.stem, kib, *moved, compulsory, rival, Ratio(rival / moved[2])]
                     )
     table(["least SRAM, bytes", *WAYS, "Vela", "Vela / npuc"], least)
     header = ["KiB", *WAYS, "compulsory", "Vela", "Vela / npuc"]
-    table(["bytes moved", *header], traffic)
+    table(["bytes moved", *header], moves)

@@ -14,12 +14,8 @@ from .charts import Axis, Chart, colour, linear, logarithmic
 
 _FIGURES = "SRAM used", "Cycles", "Host cycles", "Weight bytes", "Activation bytes"
 _COLUMNS = (
-    *(
-        Column("Target"),
-        Column("SRAM", True),
-        Column("Time", True),
-        Column("Behind the best", True),
-    ),
+    Column("Target"),
+    *(Column(heading, True) for heading in ("SRAM", "Time", "Behind the best")),
     *(Column(heading, True, True) for heading in _FIGURES),
     Column("Note"),
 )
@@ -51,12 +47,9 @@ def _chart(
     comparison: Comparison, sram: Axis, figures: dict[Outcome, float], label: Callable[[float], str]
 ) -> Chart:
     """A line for each target. Sizes that do not fit lie above all the rest, a lane for each."""
-    targets, top = (
-        list(dict.fromkeys(x.label for x in comparison.outcomes)),
-        max([0, *figures.values()]),
-    )
+    targets = list(dict.fromkeys(x.label for x in comparison.outcomes))
     short = list(dict.fromkeys(x.label for x in comparison.outcomes if x not in figures))
-    top = top or 1
+    top = max(figures.values(), default=0) or 1
     y = linear("", top * 1.05, label, binary=label is byte_size)
     y = y._replace(high=top * (1.05 + 0.08 * len(short)), ticks=y.ticks if figures else [])
     chart = Chart(sram, y)
