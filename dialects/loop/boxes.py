@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from ..fields import Invalid, attribute, require
 from ..graph import Box
-from ..symbolic import Dim, Dims, Expr, substitute
+from ..symbolic import Dim, Dims, substitute
 from .affine import Indices, end_text, from_map, parse_end, print_indexed, reach, to_map
 from .op import LoopOp
 from .scopes import For
@@ -61,6 +61,8 @@ class Indexed(LoopOp):
     def values(self) -> Sequence[SSAValue[Any]]:
         """The operands that are not indices."""
         operands = tuple(iter(self.operands))
+        if "map" not in self.properties:  # as for most allocations
+            return operands
         return operands[: len(operands) - self.map.data.num_dims]
 
     @property
@@ -84,14 +86,15 @@ class Indexed(LoopOp):
 
     def verify_(self) -> None:
         super().verify_()
-        require(len(self.operands) >= self.map.data.num_dims, "needs an index for each dimension")
+        count, ends = self.map.data.num_dims, self.ends
+        require(not count or len(self.operands) >= count, "needs an index for each dimension")
         largest: dict[str, int] = {}
         for name, index in self.indices.items():
             loop = index.owner.parent_op()
             if not (isinstance(loop, For) and index in loop.body.args[:1]):
                 raise Invalid("its indices must be those of loops")
             largest[name] = max(abs(loop.start), abs(loop.stop))
-        check_magnitudes(*[reach(end, largest) for end in self.ends if isinstance(end, Expr)])
+        check_magnitudes(*[reach(end, largest) for end in ends])
 
 
 class Boxed(Indexed):

@@ -63,7 +63,6 @@ class Instruction(Boxed):
 
     def verify_(self) -> None:
         super().verify_()
-        require(self.values, "needs a target")
         scope = self.parent_op()
         while isinstance(scope, For):
             scope = scope.parent_op()

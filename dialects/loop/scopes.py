@@ -62,10 +62,6 @@ class Scope(LoopOp):
     def body(self) -> Block:
         return self.regions[0].block
 
-    def verify_(self) -> None:
-        super().verify_()
-        require(len(self.regions) == 1 and len(self.regions[0].blocks) == 1, "needs one block")
-
     def print_block(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_region(self.regions[0], print_entry_block_args=False, print_empty_block=False)

@@ -42,10 +42,6 @@ class Storage(LoopOp):
     def type(self) -> BufferType:
         return self.result.type
 
-    def verify_(self) -> None:
-        super().verify_()
-        require(isinstance(self.type, BufferType), "gives a !loop.buffer")
-
 
 class Allocates(MemoryEffect):
     """The op's result is new memory."""
@@ -103,13 +99,14 @@ class Allocation(Storage, Indexed):
             require(count <= 1 or stride >= size, "its strides make elements share a place")
             size = stride * count if count > 1 else size
         require(not memory.offset, "has an offset, which only a view may have")
-        require(len(self.origin) == memory.rank, "its origin needs an entry for each axis")
-        require(len(self.values) <= 1, "takes at most its initial contents")
-        if self.initial is not None or not self.on_chip:
+        require(len(self.ends) in (0, memory.rank), "its origin needs an entry for each axis")
+        initial = self.values
+        require(len(initial) <= 1, "takes at most its initial contents")
+        if initial or not self.on_chip:
             require(self.is_whole, "must hold its whole tensor")
             require(not self.is_in_nest, "must be outside every nest")
-        if self.initial is not None:
-            given = self.initial.type
+        for value in initial:
+            given = value.type
             same = isinstance(given, Tensor) and given.dims == memory.held
             if not (same and given.dtype == memory.dtype):
                 raise Invalid(f"cannot hold {given}")
@@ -142,7 +139,7 @@ class OffChip(Allocation):
 
     @property
     def is_constant(self) -> bool:
-        return self.initial is not None and isinstance(self.initial.owner, Constant)
+        return (initial := self.initial) is not None and isinstance(initial.owner, Constant)
 
 
 class OnChip(Allocation):

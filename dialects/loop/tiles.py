@@ -97,11 +97,12 @@ class Part(Tensorial, Boxed):
 
     def verify_(self) -> None:
         super().verify_()
-        require(0 <= len(self.values) - self.source_count <= 1, "has a wrong number of operands")
-        require(all(isinstance(x.type, g.Tensor) for x in self.values), "works on tensors")
+        values, into = self.values, self.into
+        require(0 <= len(values) - self.source_count <= 1, "has a wrong number of operands")
+        require(all(isinstance(x.type, g.Tensor) for x in values), "works on tensors")
         require(isinstance(self.parent_op(), For | TensorNest), "must be inside a loop.tensor_nest")
-        if self.into is not None:
-            require(self.into.type == self.result.type, "must give the type that it writes into")
+        if into is not None:
+            require(into.type == self.result.type, "must give the type that it writes into")
             is_plain = not self.order and self.slot < 0
             require(is_plain, "cannot give an order or a slot to the tensor that it writes into")
 
@@ -156,7 +157,6 @@ class StagePart(Part, Bodied):
         return len(self.regions[0].block.args)
 
     def verify_(self) -> None:
-        require(len(self.regions) == 1 and len(self.regions[0].blocks) == 1, "needs one block")
         super().verify_()
         self.verify_body([value.type for value in self.sources], self.result.type)
         continues = any(start != 0 for start, _ in self.box[self.result.type.rank :])

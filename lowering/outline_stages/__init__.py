@@ -8,7 +8,7 @@ from itertools import count
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
@@ -23,7 +23,7 @@ from ...passes.fusion import patterns, views
 from ...passes.fusion.kernel import Fusion, FusionPattern, Kernel, computes, label
 from ...passes.options import Options
 from ...targets.machine import Target, recorded_target
-from ..decompose_kernels import why_unsupported
+from ..decompose_kernels.support import why_unsupported
 from ..long_axes import tile_room
 from ..reading.boundary import npu_blocks
 from ..reading.stage import Origin
@@ -121,20 +121,25 @@ def _separate_reads(stage: g.StageOp) -> None:
 
     One tile for both uses would have to hold those axes whole.
     """
-    for argument, value in list(zip(stage.body.args, stage.inputs, strict=True)):
-        if argument.has_more_than_one_use() and not all(
-            op.is_elementwise or not op.inputs for op in g.body_ops(stage.body)
-        ):
-            body = Body(stage.body)
-            uses = [(op, k) for op in body.ops for k, x in enumerate(op.inputs) if x is argument]
-            first = body.reads[uses[0][0]][uses[0][1]]
-            for op, k in uses[1:]:
-                pairs = zip(first, body.reads[op][k], strict=True)
-                crossed = [max(a.axis, b.axis) for a, b in pairs if a and b and a.axis != b.axis]
-                # The scheduler can part a reduction from its epilogue by itself.
-                if op is uses[0][0] is body.anchor or any(axis < body.rank for axis in crossed):
-                    op.operands[k] = stage.body.insert_arg(value.type, len(stage.body.args))
-                    stage.operands = [*stage.inputs, value]
+    block, operands = stage.body, list(stage.inputs)
+    shared = {x: list[tuple[Op, int]]() for x in block.args if x.has_more_than_one_use()}
+    if not shared or all(op.is_elementwise or not op.inputs for op in g.body_ops(block)):
+        return
+    body = Body(block)
+    for op in body.ops:
+        for k, x in enumerate(op.inputs):
+            if isinstance(x, BlockArgument) and x in shared:
+                shared[x].append((op, k))
+    for argument, uses in shared.items():
+        for op, k in uses[1:]:
+            first, position = uses[0]
+            pairs = zip(body.reads[first][position], body.reads[op][k], strict=True)
+            crossed = [max(a.axis, b.axis) for a, b in pairs if a and b and a.axis != b.axis]
+            # The scheduler can part a reduction from its epilogue by itself.
+            if op is first is body.anchor or any(axis < body.rank for axis in crossed):
+                operands.append(operands[argument.index])
+                op.operands[k] = block.insert_arg(operands[-1].type, len(block.args))
+    stage.operands = operands
 
 
 class _InlineKernel(RewritePattern):

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Container, Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -42,28 +41,25 @@ def views_behind(value: SSAValue, known: Container[SSAValue] = ()) -> list[Op]:
     return list(found)
 
 
-class Operand(NamedTuple):
-    """A tensor that an instruction reads or writes, as pieces of stored tensors."""
+class Operand:
+    """A tensor that an instruction reads or writes, as pieces of stored tensors.
 
-    type: Tensor
-    pieces: Mosaic
-    tensor: Value | None
-    """The stored tensor that it is, unless it is a view."""
-    reader: object = None
-    """Set where one stage's use must not share a tile with another's."""
+    A layout makes one for all values that read the same, so they compare by identity.
+    """
 
-    def __hash__(self) -> int:
-        """The search looks operands up all the time, and a type is slow to hash."""
-        return hash((self.pieces if self.tensor is None else id(self.tensor), id(self.reader)))
+    __slots__ = "is_strided", "pieces", "reader", "sources", "tensor", "type"
 
-    @property
-    def sources(self) -> list[Value]:
-        return [piece.source for piece in self.pieces if piece.source is not None]
-
-    @property
-    def is_strided(self) -> bool:
+    def __init__(
+        self, type: Tensor, pieces: Mosaic, tensor: Value | None, reader: Value | None = None
+    ) -> None:
+        self.type, self.pieces = type, pieces
+        self.tensor = tensor
+        """The stored tensor that it is, unless it is a view."""
+        self.reader = reader
+        """Set where one stage's use must not share a tile with another's."""
+        self.sources: Sequence[Value] = [x.source for x in pieces if x.source is not None]
+        self.is_strided = len(pieces) == len(self.sources) == 1
         """Whether an engine could read it where it lies."""
-        return len(self.pieces) == 1 and self.pieces[0].source is not None
 
 
 class Layout:
@@ -72,6 +68,7 @@ class Layout:
     def __init__(self) -> None:
         self._pieces: dict[SSAValue, Mosaic] = {}
         self._operands: dict[Value, Operand] = {}
+        self._views: dict[Hashable, Operand] = {}
         self._strides: dict[Value, tuple[int, ...]] = {}
 
     def strides(self, value: Value) -> tuple[int, ...]:
@@ -99,12 +96,22 @@ class Layout:
 
     def operand(self, value: Value) -> Operand:
         if (operand := self._operands.get(value)) is None:
-            pieces, stored = self.pieces(value), value
-            if view_of(value):
-                source = pieces[0].source if len(pieces) == 1 else None
-                stored = source if source is not None and pieces == self.pieces(source) else None
-            operand = self._operands[value] = Operand(value.type, pieces, stored)
+            operand = self._operands[value] = (
+                self._view(value)
+                if view_of(value)
+                else Operand(value.type, self.pieces(value), value)
+            )
         return operand
+
+    def _view(self, value: Value) -> Operand:
+        pieces = self.pieces(value)
+        source = pieces[0].source if len(pieces) == 1 else None
+        stored = source if source is not None and pieces == self.pieces(source) else None
+        if stored is not None and stored.type == value.type:
+            return self.operand(stored)
+        fills = tuple([repr(x.fill) for x in pieces if x.source is None])  # -0.0 is not 0.0
+        key = value.type, pieces, fills
+        return self._views.setdefault(key, Operand(value.type, pieces, stored))
 
     def sources(self, values: Iterable[Value]) -> list[Value]:
         """The stored tensors behind some values, each once, but for constants."""
