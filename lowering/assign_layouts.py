@@ -9,8 +9,9 @@ from xdsl.ir import Block
 
 from ..dialects import graph as g
 from ..dialects.graph import Value
+from ..dialects.graph.order import dense_strides
 from ..dialects.module import functions
-from ..passes.analysis.mosaic import MOST_PIECES, TooManyPieces, dense_strides
+from ..passes.analysis.mosaic import MOST_PIECES, TooManyPieces
 from ..passes.base import Pass
 from ..passes.options import Options
 from .reading.boundary import npu_blocks

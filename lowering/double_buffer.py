@@ -6,8 +6,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import Rewriter
 
 from ..dialects import loop, npu
+from ..dialects.graph.order import dense_strides
 from ..dialects.locations import located
-from ..passes.analysis.mosaic import dense_strides
 from ..passes.base import Pass
 from ..passes.options import Options
 

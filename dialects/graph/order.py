@@ -22,6 +22,11 @@ def dense_strides(
     return tuple(strides)
 
 
+def is_row_major(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    axes = zip(shape, strides, dense_strides(shape), strict=True)
+    return all(size <= 1 or found == wanted for size, found, wanted in axes)
+
+
 class LaidOut(FieldOp):
     """An op that says how its result lies in memory. That changes none of its values."""
 

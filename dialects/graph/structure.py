@@ -29,7 +29,7 @@ from ..syntax import parse_text
 from .builder import Builder
 from .op import MANY, Op
 from .traits import FreshResults
-from .types import Value
+from .types import Tensor, Value
 
 
 class Yield(FieldOp):
@@ -69,14 +69,10 @@ def yielded(block: Block) -> Sequence[Value]:
     return tuple(block.last_op.operands if block.last_op else ())  # pyright: ignore[reportReturnType]
 
 
-def print_body(
-    printer: Printer,
-    bindings: Iterable[tuple[SSAValue, SSAValue]],
-    body: Block,
-    *,
-    typed: bool = False,
+def print_bindings(
+    printer: Printer, bindings: Iterable[tuple[SSAValue, SSAValue]], *, typed: bool = False
 ) -> None:
-    """Print `(%inner = %outer, ...) { ... }`. If `typed`, an inner type that differs is shown."""
+    """Print `(%inner = %outer, ...)`. If `typed`, an inner type that differs is shown."""
     printer.print_string("(")
     for position, (inner, outer) in enumerate(bindings):
         printer.print_string(", " * bool(position))
@@ -86,7 +82,19 @@ def print_body(
             printer.print_attribute(inner.type)
         printer.print_string(" = ")
         printer.print_ssa_value(outer)
-    printer.print_string(") ")
+    printer.print_string(")")
+
+
+def print_body(
+    printer: Printer,
+    bindings: Iterable[tuple[SSAValue, SSAValue]],
+    body: Block,
+    *,
+    typed: bool = False,
+) -> None:
+    """Print `(%inner = %outer, ...) { ... }`."""
+    print_bindings(printer, bindings, typed=typed)
+    printer.print_string(" ")
     assert body.parent is not None
     printer.print_region(body.parent, print_entry_block_args=False)
 
@@ -114,14 +122,14 @@ def parse_body(
     return [outer for _, outer in bindings], body
 
 
-def verify_body(operands: Sequence[SSAValue[Any]], regions: Sequence[Region]) -> None:
+def verify_body(operands: Sequence[Tensor], regions: Sequence[Region]) -> None:
     require(len(regions) == 1 and len(regions[0].blocks) == 1, "needs one region of one block")
     block = regions[0].block
     require(isinstance(block.last_op, Yield), "its region must end in graph.yield")
     require(len(operands) == len(block.args), "needs one operand for each argument")
-    for outer, inner in zip(operands, block.args, strict=True):
-        if not outer.type.admits(inner.type):
-            raise Invalid(f"passes {outer.type} for {inner.type}")
+    for outer, inner in zip(operands, block.arg_types, strict=True):
+        if not (isinstance(inner, Tensor) and outer.admits(inner)):
+            raise Invalid(f"passes {outer} for {inner}")
     for op in block.ops:
         allowed = isinstance(op, Op | Yield) and not isinstance(op, Fused | Opaque)
         require(allowed, f"cannot hold {op.name}")
@@ -176,7 +184,7 @@ class Fused(Op):
         return [values[value] for value in yielded(self.body)]
 
     def verify_(self) -> None:
-        verify_body(self.inputs, self.regions)
+        verify_body([x.type for x in self.inputs], self.regions)
         FieldOp.verify_(self)
         values = yielded(self.body)
         pairs = zip(self.output_types, values, strict=False)

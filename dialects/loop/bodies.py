@@ -12,10 +12,10 @@ from xdsl.traits import IsolatedFromAbove
 
 from ..body import Body
 from ..fields import Invalid, attribute, integer, require
-from ..graph import Fused, Op, Opaque, Tensor, Yield
+from ..graph import Tensor
 from ..graph.stage import fits_instruction
+from ..graph.structure import print_body, verify_body
 from .boxes import Boxed
-from .scopes import print_bindings
 
 
 class Bodied(Boxed):
@@ -46,7 +46,10 @@ class Bodied(Boxed):
         return body
 
     def verify_body(self, sources: Sequence[Tensor], result: Tensor) -> None:
-        self._verify_block(sources)
+        verify_body(sources, self.regions)
+        block = self.regions[0].block
+        owners = {x.owner for op in block.ops for x in op.operands} - {block}
+        require(all(x.parent is block for x in owners), "its body may read only its own arguments")
         body = self.body
         for op in body.ops:
             require(fits_instruction(op), f"cannot hold {op.name}")
@@ -57,21 +60,6 @@ class Bodied(Boxed):
         bare = body.anchor is not None and body.anchor.result is body.result
         require(whole or bare, "nothing may follow a partial reduction")
 
-    def _verify_block(self, sources: Sequence[Tensor]) -> None:
-        block = self.regions[0].block
-        require(isinstance(block.last_op, Yield), "its region must end in graph.yield")
-        require(len(sources) == len(block.args), "needs one operand for each argument")
-        for outer, inner in zip(sources, block.arg_types, strict=True):
-            if not (isinstance(inner, Tensor) and outer.admits(inner)):
-                raise Invalid(f"passes {outer} for {inner}")
-        for op in block.ops:
-            allowed = isinstance(op, Op | Yield) and not isinstance(op, Fused | Opaque)
-            require(allowed, f"cannot hold {op.name}")
-            inside = all(x.owner is block or x.owner.parent is block for x in op.operands)
-            require(inside, "its body may read only its own arguments")
-
     def print_body(self, printer: Printer, sources: Sequence[SSAValue]) -> None:
-        """Print `(%inner = %source, ...) { ... }`."""
-        print_bindings(printer, self.regions[0].block.args, sources)
-        printer.print_string(" ")
-        printer.print_region(self.regions[0], print_entry_block_args=False)
+        block = self.regions[0].block
+        print_body(printer, zip(block.args, sources, strict=True), block)

@@ -9,12 +9,11 @@ from xdsl.ir import Block, Operation, Use
 from xdsl.irdl import traits_def
 
 from ..fields import Invalid, attribute, flag, require
-from ..graph.order import dense_strides
+from ..graph.order import is_row_major
 from ..graph.traits import FreshResults
 from .instructions import Instruction
 from .scopes import Control
 from .storage import Allocation, View
-from .types import BufferType
 
 
 class Row(Allocation):
@@ -55,7 +54,7 @@ class Row(Allocation):
         super().verify_()
         whole, (least, most) = self.base.type, repeat.turn_range
         is_plain = self.is_whole and self.base.is_whole and whole.dtype == self.type.dtype
-        are_dense = _is_row_major(whole) and _is_row_major(self.type)
+        are_dense = all(is_row_major(x.held, x.strides) for x in (whole, self.type))
         require(
             is_plain and are_dense, "it and its operand must be whole, row-major and of one type"
         )
@@ -74,11 +73,6 @@ class Row(Allocation):
 
 def rows_of(block: Block) -> list[Row]:
     return [op for op in block.ops if isinstance(op, Row)]
-
-
-def _is_row_major(memory: BufferType) -> bool:
-    axes = zip(memory.held, memory.strides, dense_strides(memory.held), strict=True)
-    return all(size == 1 or found == wanted for size, found, wanted in axes)
 
 
 def _uses(memory: Operation, within: Operation) -> Iterator[Use]:

@@ -25,6 +25,7 @@ from ..fields import (
     require,
     text,
 )
+from ..graph.structure import print_bindings
 from .op import LoopOp
 from .types import BufferType, check_magnitudes
 
@@ -114,7 +115,7 @@ class Nest(Scope):
         require(few, f"runs more than the limit of {MOST_EXECUTIONS} instructions")
         for op in walk(self):
             belongs = isinstance(op, LoopOp) and not isinstance(op, Yield | Control)
-            require(belongs, f"cannot hold {op.name}")
+            require(belongs, "cannot hold {}", op.name)
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
@@ -181,7 +182,7 @@ class For(Scope):
         printer.print_string(f" = {self.start} to {self.stop} step {self.step}")
         if self.operands:
             printer.print_string(" iter_args")
-            print_bindings(printer, self.carried, self.operands)
+            print_bindings(printer, zip(self.carried, self.operands, strict=True))
         self.print_block(printer)
 
     @classmethod
@@ -197,18 +198,6 @@ class For(Scope):
         block = parser.parse_region([index, *inner]).detach_block(0)
         types = [value.type for value in inits]
         return cls.make(*inits, types=types, block=block, start=start, stop=stop, step=step)
-
-
-def print_bindings(printer: Printer, inner: Sequence[SSAValue], outer: Sequence[SSAValue]) -> None:
-    """Print `(%inner = %outer, ...)`."""
-    printer.print_string("(")
-    for position, (argument, operand) in enumerate(zip(inner, outer, strict=True)):
-        if position:
-            printer.print_string(", ")
-        printer.print_ssa_value(argument)
-        printer.print_string(" = ")
-        printer.print_ssa_value(operand)
-    printer.print_string(")")
 
 
 def parse_bindings(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue]]:

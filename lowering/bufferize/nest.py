@@ -13,8 +13,9 @@ from ...dialects import loop
 from ...dialects.body import Body
 from ...dialects.graph import Value
 from ...dialects.graph.access import identity
+from ...dialects.graph.order import dense_strides
 from ...dialects.locations import located
-from ...passes.analysis.mosaic import Piece, dense_strides, picks, placed, takes_all
+from ...passes.analysis.mosaic import Piece, picks, placed, takes_all
 from ..editing import replace_values
 from ..reading.layout import is_constant, view_of
 from .extents import PartRead, footprint

@@ -24,6 +24,7 @@ class WriteThrough(RewritePattern):
     def match_and_rewrite(self, op: g.StageOp, rewriter: PatternRewriter) -> None:
         if (use := _other_use(op)) is None:
             return
+        read = use.operation.operands[use.index]
         view = use.operation if isinstance(use.operation, Op) and permutes(use.operation) else None
         if view is not None:
             use = view.result.first_use if view.result.has_one_use() else None
@@ -43,6 +44,8 @@ class WriteThrough(RewritePattern):
             argument.replace_all_uses_with(turned.result)
             reader.body.erase_arg(argument)
         reader.operands[use.index] = op.result
+        if read is not op.result:
+            op.operands = [read]  # its own twin may come after the reader
         op.detach()
         rewriter.insert(op, InsertPoint.before(reader))
         op.set(kernel=reader.kernel, label=reader.label, layer=reader.layer)

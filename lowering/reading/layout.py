@@ -10,8 +10,9 @@ from xdsl.ir import SSAValue
 
 from ...dialects import graph as g
 from ...dialects.graph import Op, Tensor, Value
+from ...dialects.graph.order import dense_strides
 from ...dialects.loop import aligned
-from ...passes.analysis.mosaic import Mosaic, dense_strides, viewed, whole
+from ...passes.analysis.mosaic import Mosaic, viewed, whole
 
 Order = tuple[int, ...]
 """A tensor's axes as they lie in memory, outermost first."""

@@ -10,8 +10,9 @@ from xdsl.ir import Block, Operation
 
 from ...dialects import graph as g
 from ...dialects.graph import Op, Value
-from ...dialects.module import located
-from ...passes.analysis.mosaic import MOST_PIECES, TooManyPieces, dense_strides
+from ...dialects.graph.order import is_row_major
+from ...dialects.locations import located
+from ...passes.analysis.mosaic import MOST_PIECES, TooManyPieces
 from .boundary import Boundary, is_storable, sequenced, works_in_place
 from .layout import Layout, RowMajor, view_of
 from .stage import Stage
@@ -79,11 +80,9 @@ class Network:
                     raise located(view, "must be one strided piece for the DMA engine to pick from")
 
     def _require_row_major(self, value: Value) -> None:
-        if op := g.producer(value, g.LaidOut):
-            shape = value.type.static_shape
-            axes = zip(shape, op.strides, dense_strides(shape), strict=True)
-            if any(size > 1 and found != wanted for size, found, wanted in axes):
-                raise located(op, "is read by the host, so its result must be row-major")
+        op = g.producer(value, g.LaidOut)
+        if op and not is_row_major(value.type.static_shape, op.strides):
+            raise located(op, "is read by the host, so its result must be row-major")
 
     def _drop_unread(self) -> None:
         """A view may skip one of its operands altogether, which then need not be computed."""

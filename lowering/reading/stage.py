@@ -14,7 +14,7 @@ from ...dialects import graph as g
 from ...dialects.body import Body
 from ...dialects.fields import Invalid
 from ...dialects.graph import Op, Value
-from ...dialects.module import located
+from ...dialects.locations import located
 from ...passes.fusion.kernel import isolated
 from .layout import Layout, Operand, Order, is_constant
 

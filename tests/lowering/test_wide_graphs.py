@@ -1,11 +1,15 @@
-"""A concat of many inputs: each piece is a copy in every turn of its nest."""
+"""Ops with many operands. Each piece of a concat is a copy in every turn of its nest."""
 
 import npuc
 import numpy as np
 import pytest
+from npuc.compilation import run_steps
 from npuc.dialects import loop
 from npuc.dialects.module import entry
 from npuc.lowering.plan_schedule import prices
+from npuc.passes.options import Options
+from npuc.pipeline import STEPS
+from xdsl.ir import OpOperands
 
 PIECES = 70
 
@@ -47,3 +51,28 @@ def test_a_missing_piece_is_refused(concat, piece):
     inputs = {f"x{k}": np.zeros((1, 64, 8), np.float32) for k in range(PIECES)}
     with pytest.raises(npuc.NpucError, match="reads"):
         npuc.Program(module).run(inputs)
+
+
+def test_lowering_changes_the_operands_of_a_wide_op_at_once(tmp_path, monkeypatch):
+    """xDSL copies them all to change one, so doing that for each would be quadratic."""
+    row, numbers = "tensor<1x4xf32>", range(PIECES)
+    rows = ", ".join([row] * PIECES)
+    (path := tmp_path / "model.mlir").write_text(
+        f"func.func @main({', '.join(f'%x{k}: {row}' for k in numbers)}) -> ({rows}) {{"
+        + "".join(f"%y{k} = graph.tanh %x{k} : {row}\n" for k in numbers)
+        + f"return {', '.join(f'%y{k}' for k in numbers)} : {rows} }}"
+    )
+    module, steps = npuc.load(path), list(STEPS)
+    run_steps(module, steps[: steps.index("tile")], Options(), {})
+    widths, change = [], OpOperands.__setitem__
+
+    def counting(operands, index, value):
+        widths.append(len(operands))
+        change(operands, index, value)
+
+    monkeypatch.setattr(OpOperands, "__setitem__", counting)
+    run_steps(module, steps[steps.index("tile") :], Options(), {})
+    assert PIECES not in widths
+    outputs = npuc.Program(module).run({f"x{k}": np.full((1, 4), k / 99, "f") for k in numbers})
+    found = [y[0, 0] for y in outputs.values()]
+    np.testing.assert_allclose(found, np.tanh(np.arange(PIECES) / 99), atol=1e-6)

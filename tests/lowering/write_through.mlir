@@ -27,3 +27,19 @@ func.func @prompt(%q: tensor<9x4xf32>, %past: tensor<7x4xf32>, %new: tensor<1x4x
 // CHECK: graph.transpose
 // CHECK-NEXT: graph.stage
 // CHECK-NEXT: graph.matmul
+
+// -----
+
+// The view that is returned comes after the product, so the copy takes the product's.
+func.func @later(%q: tensor<1x4xf32>, %past: tensor<4x7xf32>, %new: tensor<4x1xf32>) -> (tensor<1x8xf32>, tensor<4x8xf32>) {
+  %read = graph.concat %past, %new {axis = 1} : tensor<4x8xf32>
+  %y = graph.matmul %q, %read : tensor<1x8xf32>
+  %kept = graph.concat %past, %new {axis = 1} : tensor<4x8xf32>
+  return %y, %kept : tensor<1x8xf32>, tensor<4x8xf32>
+}
+// CHECK-LABEL: @later
+// CHECK: graph.concat
+// CHECK-NEXT: %[[STORED:.*]] = graph.stage
+// CHECK: graph.stage {{.*}} = %[[STORED]]) {
+// CHECK-NEXT: graph.matmul
+// CHECK-NOT: graph.concat
