@@ -100,13 +100,12 @@ class Allocation(Storage, Indexed):
             size = stride * count if count > 1 else size
         require(not memory.offset, "has an offset, which only a view may have")
         require(len(self.ends) in (0, memory.rank), "its origin needs an entry for each axis")
-        initial = self.values
-        require(len(initial) <= 1, "takes at most its initial contents")
-        if initial or not self.on_chip:
+        require(len(self.values) <= 1, "takes at most its initial contents")
+        if (initial := self.initial) is not None or not self.on_chip:
             require(self.is_whole, "must hold its whole tensor")
             require(not self.is_in_nest, "must be outside every nest")
-        for value in initial:
-            given = value.type
+        if initial is not None:
+            given = initial.type
             same = isinstance(given, Tensor) and given.dims == memory.held
             if not (same and given.dtype == memory.dtype):
                 raise Invalid(f"cannot hold {given}")

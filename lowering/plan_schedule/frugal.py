@@ -117,7 +117,7 @@ class Overwriting:
         (piece,), access = output.pieces, list(offer.tiling.needed[self.last.result])
         access[axis], span = None, piece.spans[axis]
         kept, parked = (
-            output._replace(pieces=(piece.with_spans(axis, 1, Span(0, 1, rows, span.stride)),))
+            output.part(piece.with_spans(axis, 1, Span(0, 1, rows, span.stride)))
             for rows in (span.count - parks, parks)
         )
         parts = offer.parts_of(tuple(access), offer.outer)

@@ -12,7 +12,7 @@ from ...dialects import graph as g
 from ...dialects.graph import Op, Tensor, Value
 from ...dialects.graph.order import dense_strides
 from ...dialects.loop import aligned
-from ...passes.analysis.mosaic import Mosaic, viewed, whole
+from ...passes.analysis.mosaic import Mosaic, Piece, viewed, whole
 
 Order = tuple[int, ...]
 """A tensor's axes as they lie in memory, outermost first."""
@@ -61,6 +61,9 @@ class Operand:
         self.sources: Sequence[Value] = [x.source for x in pieces if x.source is not None]
         self.is_strided = len(pieces) == len(self.sources) == 1
         """Whether an engine could read it where it lies."""
+
+    def part(self, piece: Piece) -> Operand:
+        return Operand(self.type, (piece,), self.tensor, self.reader)
 
 
 class Layout:
