@@ -20,6 +20,7 @@ from xdsl.printer import Printer
 
 from ..fields import Invalid, parse_optional_operand, require
 from ..symbolic import Atom, Dim, Dims, Expr, floordiv, symbol
+from ..syntax import next_character
 from .types import check_magnitudes
 
 Indices = dict[str, SSAValue]
@@ -85,7 +86,9 @@ def from_map(stored: AffineMapAttr) -> Dims:
             return _apply(expr.kind.get_token(), symbolic(expr.lhs), symbolic(expr.rhs))
         raise Invalid("takes its indices as dimensions, not symbols")
 
-    ends = vars(stored)["ends"] = tuple(map(symbolic, stored.data.results))
+    ends = tuple(map(symbolic, stored.data.results))
+    check_magnitudes(*[end for end in ends if isinstance(end, int)])
+    vars(stored)["ends"] = ends
     return ends
 
 
@@ -133,12 +136,14 @@ def parse_end(parser: Parser, indices: Indices) -> Dim:
 
     def chain(operators: Sequence[str], operand: Callable[[], Dim]) -> Dim:
         total = operand()
-        while found := next(filter(None, map(parser.parse_optional_characters, operators)), None):
+        while next_character(parser) not in ",:]" and (
+            found := next(filter(None, map(parser.parse_optional_characters, operators)), None)
+        ):
             total = _apply(found, total, operand())
         return total
 
     def factor() -> Dim:
-        negative = parser.parse_optional_punctuation("-")
+        negative = next_character(parser) == "-" and parser.parse_optional_punctuation("-")
         if (value := parser.parse_optional_integer(False, False)) is not None:
             return -value if negative else value
         if (index := parse_optional_operand(parser)) is not None:

@@ -47,9 +47,6 @@ class Bodied(Boxed):
 
     def verify_body(self, sources: Sequence[Tensor], result: Tensor) -> None:
         verify_body(sources, self.regions)
-        block = self.regions[0].block
-        owners = {x.owner for op in block.ops for x in op.operands} - {block}
-        require(all(x.parent is block for x in owners), "its body may read only its own arguments")
         body = self.body
         for op in body.ops:
             require(fits_instruction(op), f"cannot hold {op.name}")

@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from ..fields import Invalid, attribute, require
 from ..graph import Box
-from ..symbolic import Dim, Dims, substitute
+from ..symbolic import Dim, Dims, Expr, substitute
 from .affine import Indices, end_text, from_map, parse_end, print_indexed, reach, to_map
 from .op import LoopOp
 from .scopes import For
@@ -94,7 +94,7 @@ class Indexed(LoopOp):
             if not (isinstance(loop, For) and index in loop.body.args[:1]):
                 raise Invalid("its indices must be those of loops")
             largest[name] = max(abs(loop.start), abs(loop.stop))
-        check_magnitudes(*[reach(end, largest) for end in ends])
+        check_magnitudes(*[reach(end, largest) for end in ends if isinstance(end, Expr)])
 
 
 class Boxed(Indexed):

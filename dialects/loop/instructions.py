@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from itertools import chain
 from typing import Self, cast
 
 from xdsl.dialects.builtin import IndexType
@@ -91,11 +92,13 @@ class Transfer(Instruction):
     @property
     def places(self) -> list[tuple[int, int, int]]:
         """The start, step and count on each axis."""
-        shape, sources = self.target.type.static_shape, self.sources
+        target, *sources = self.values
+        shape = target.type.static_shape
+        rank = len(shape)
         counts = sources[0].type.static_shape if sources and not self.axes else self.counts or shape
-        lists = self.starts or (0,) * len(shape), self.steps or (1,) * len(shape), counts
-        require(all(len(x) == len(shape) for x in lists), "needs one entry for each axis")
-        return list(zip(*lists, strict=True))
+        starts, steps = self.starts or (0,) * rank, self.steps or (1,) * rank
+        require(len(starts) == len(steps) == len(counts) == rank, "needs one entry for each axis")
+        return list(zip(starts, steps, counts, strict=True))
 
     @property
     def picks(self) -> tuple[Window, ...]:
@@ -118,12 +121,13 @@ class Transfer(Instruction):
 
     def verify_(self) -> None:
         super().verify_()
-        target = self.target.type
+        target, sources = self.target.type, self.sources
         self.check_box(target.rank)
-        require(len(self.sources) <= 1, "takes one source")
-        require(all(x.type.dtype == target.dtype for x in self.sources), "cannot convert")
-        for (start, step, count), size in zip(self.places, target.static_shape, strict=True):
-            check_magnitudes(start, step, count)
+        require(len(sources) <= 1, "takes one source")
+        require(not sources or sources[0].type.dtype == target.dtype, "cannot convert")
+        places = self.places
+        check_magnitudes(*chain.from_iterable(places))
+        for (start, step, count), size in zip(places, target.static_shape, strict=True):
             inside = min(start, step - 1, count) >= 0 and start + (count - 1) * step < size
             require(inside, "its source does not fit its target")
         if self.axes or self.firsts or self.strides:

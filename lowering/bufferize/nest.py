@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -155,7 +155,7 @@ class NestBufferizer:
             return [loop.Compute.make(target, *memories, *indices, body=body, layer=layer, map=box)]
         source = sources[body.operands.index(body.result) if body else 0]
 
-        def copy(*source: loop.Memory, **attrs: object) -> loop.Copy:
+        def copy(*source: loop.Memory, **attrs: Any) -> loop.Copy:
             return loop.Copy.make(target, *source, *indices, map=box, **attrs)
 
         if source in self.buffers:

@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import groupby
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...fields import Invalid
-from ...graph import Access, Box, Window
-from ...graph.access import box_read
+from ...graph import Access, Box
+from ...graph.access import box_read, identity
 from ...graph.control_regions import failure
 from ...locations import located
 from ...symbolic import Expr, substitute
@@ -34,6 +34,7 @@ from .regions import box_text, clipped
 from .steady import run_loop
 
 Step = Callable[[], None]
+Ends = Callable[[], list[int]]
 State = dict[Allocation, Contents]
 FEW_PIECES = 16
 
@@ -57,7 +58,7 @@ def _name(value: SSAValue, role: str) -> str:
 
 
 def _box_of_copy(op: Operation) -> Hashable:
-    return (op.map, *op.indices.values()) if isinstance(op, Transfer) else None
+    return (op.ends, *op.indices.values()) if isinstance(op, Transfer) else None
 
 
 def _either(a: State, b: State) -> State:
@@ -94,18 +95,28 @@ class _Prover:
         steps: list[Step] = []
         for box, group in groupby(ops, _box_of_copy):
             alike = list(group)
-            is_wide = box is not None and len(alike) > FEW_PIECES
-            steps += [self._pieces(alike, depth)] if is_wide else self._each(alike, depth)
+            if box is not None and len(alike) > FEW_PIECES:
+                copies = cast(list[Transfer], alike)
+                steps.append(self._pieces(copies, self._ends(copies[0]))[0])
+            else:
+                steps += self._each(alike, depth)
         return steps
 
-    def _pieces(self, copies: Sequence[Any], depth: int) -> Step:
-        """Many copies into one box, as of a wide concat. A turn skips each half that it misses."""
-        ends, half = self._ends(copies[0]), len(copies) // 2
-        steps = self.steps(copies[:half], depth) + self.steps(copies[half:], depth)
-        hull = [
-            (min(first for first, _, _ in axis), max(first + step * n for first, step, n in axis))
-            for axis in zip(*(op.places for op in copies), strict=True)
-        ]
+    def _pieces(self, copies: Sequence[Transfer], ends: Ends) -> tuple[Step, Box]:
+        """Many copies into one box, as of a wide concat, and the hull of their places.
+
+        A turn skips each half that it misses.
+        """
+        if len(copies) <= FEW_PIECES:
+            steps = self._each(copies, 0)
+            boxes = [[(first, first + step * n) for first, step, n in op.places] for op in copies]
+        else:
+            halves = copies[: len(copies) // 2], copies[len(copies) // 2 :]
+            steps, boxes = zip(*(self._pieces(half, ends) for half in halves), strict=True)
+        hull = tuple(
+            (min(low for low, _ in axis), max(high for _, high in axis))
+            for axis in zip(*boxes, strict=True)
+        )
 
         def run() -> None:
             now = ends()
@@ -114,7 +125,7 @@ class _Prover:
                 for step in steps:
                     step()
 
-        return run
+        return run, hull
 
     def _each(self, ops: Iterable[Operation], depth: int) -> list[Step]:
         steps: list[Step] = []
@@ -203,9 +214,11 @@ class _Prover:
 
         return run
 
-    def _ends(self, op: Indexed) -> Callable[[], list[int]]:
+    def _ends(self, op: Indexed) -> Ends:
         """What gives an op's ends in the current turn."""
         ends, indices, current = op.ends, op.indices, self.indices
+        if not indices:
+            return partial(list, cast("Sequence[int]", ends))
         constants = [end.terms.get((), 0) if isinstance(end, Expr) else end for end in ends]
         linear: list[tuple[int, int, SSAValue]] = []
         dividing: list[tuple[int, Expr]] = []
@@ -244,7 +257,7 @@ class _Prover:
 
     def _sources(self, values: Sequence[Memory], accesses: Sequence[Access] = ()) -> list[_Source]:
         """The operands that are not constants. With no access, each is read where it is written."""
-        accesses = accesses or [tuple(map(Window, range(x.type.rank))) for x in values]
+        accesses = accesses or [identity(x.type.rank) for x in values]
         return [
             _Source(value, memory, access, value.type.static_shape)
             for value, access in zip(values, accesses, strict=True)
