@@ -73,6 +73,7 @@ class Layout:
         self._pieces: dict[SSAValue, Mosaic] = {}
         self._operands: dict[Value, Operand] = {}
         self._views: dict[Hashable, Operand] = {}
+        self._nbytes: dict[Value, int] = {}
         self._strides: dict[Value, tuple[int, ...]] = {}
 
     def strides(self, value: Value) -> tuple[int, ...]:
@@ -86,8 +87,11 @@ class Layout:
 
     def nbytes(self, value: Value) -> int:
         """The SRAM that a stored tensor takes."""
-        pairs = zip(value.type.static_shape, self.strides(value), strict=True)
-        return aligned((1 + sum((n - 1) * s for n, s in pairs)) * value.type.dtype.itemsize)
+        if (size := self._nbytes.get(value)) is None:
+            pairs = zip(value.type.static_shape, self.strides(value), strict=True)
+            elements = 1 + sum((n - 1) * stride for n, stride in pairs)
+            size = self._nbytes[value] = aligned(elements * value.type.dtype.itemsize)
+        return size
 
     def pieces(self, value: Value, limit: float = math.inf) -> Mosaic:
         """Raises `TooManyPieces` as soon as a view that it has not met passes the limit."""
