@@ -194,21 +194,33 @@ class _Estimate:
             self._whole = {axis: body.sizes[axis] for axis in axes}
 
     def over(self, boxes: Boxes) -> Counts:
-        def total(rates: Rates) -> Counts:
-            return sum(
-                [boxes.cover(block) * each for block, each in rates], boxes.runs * float(_CALL)
-            )
-
+        scalar = _total(self._scalar, boxes)
         if not self._tuned:
-            return total(self._scalar)
+            return scalar
         is_whole = math.prod(boxes.largest[axis] >= size for axis, size in self._whole.items())
-        return is_whole * total(self._tuned) + (1 - is_whole) * total(self._scalar)
+        return is_whole * _total(self._tuned, boxes) + (1 - is_whole) * scalar
+
+    def least(self, whole: Boxes) -> float:
+        return min(_total(rates, whole) for rates in (self._scalar, self._tuned) if rates)
+
+
+def _total(rates: Rates, boxes: Boxes) -> Counts:
+    return sum([boxes.cover(block) * each for block, each in rates], boxes.runs * float(_CALL))
 
 
 _KNOWN = WeakKeyDictionary[Body, tuple[str, _Estimate]]()
 
 
-def instructions(core: str, body: Body, boxes: Boxes) -> Counts:
+def _estimate(core: str, body: Body) -> _Estimate:
     if (known := _KNOWN.get(body)) is None or known[0] != core:
         known = _KNOWN[body] = core, _Estimate(core, body)
-    return known[1].over(boxes)
+    return known[1]
+
+
+def instructions(core: str, body: Body, boxes: Boxes) -> Counts:
+    return _estimate(core, body).over(boxes)
+
+
+def least_instructions(core: str, body: Body, whole: Boxes) -> float:
+    """With its kernel or without."""
+    return _estimate(core, body).least(whole)

@@ -83,6 +83,13 @@ def engine_time(target: Target, body: Body, boxes: Boxes) -> EngineTime:
     )
 
 
+def least_cycles(target: Target, body: Body, whole: Boxes) -> float:
+    """What a body takes at least, however its `whole` box is cut."""
+    if target.core:
+        return cpu.least_instructions(target.core, body, whole) + target.instruction_cycles
+    return float(engine_time(target, body, whole).cycles)
+
+
 def _rates(target: Target, body: Body) -> _Rates:
     point, points = (1,) * len(body.sizes), math.prod(body.sizes)
     anchor = weights = passes = _Rate(point, 0)

@@ -1,9 +1,11 @@
 """Runs lowering passes one at a time, for two small machines."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
+from npuc.lowering.plan_schedule.bids import Appraiser
 from npuc.lowering.plan_schedule.prices import Prices
 from npuc.pipeline import OWN_PASSES
 from npuc.targets.machine import load_target, record_target
@@ -29,10 +31,15 @@ def planned(model, target, objective, *, fuse=True):
     return module
 
 
+@contextmanager
 def choosing_at_random(seed):
     """The search takes any schedule that fits and has few nests, so that rare kinds get tried."""
     rng = np.random.default_rng(seed)
-    return patch.object(Prices, "scores", lambda prices, _: 1 + rng.random(prices.sram.shape))
+    with (
+        patch.object(Prices, "scores", lambda prices, _: 1 + rng.random(prices.sram.shape)),
+        patch.object(Appraiser, "least", lambda *_: 0),
+    ):
+        yield
 
 
 def assert_close(got, want):

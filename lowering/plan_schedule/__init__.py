@@ -1,9 +1,10 @@
 """`plan-schedule`: one search for chains, tile sizes, loop order and what stays on the chip.
 
-`space` lists the nests to try, and `tiled` and `chain` price them. `repeats` and `bids` see that
-nothing is priced twice or in vain. `search` finds the best sequence of nests, and `ease` tells it
-where there is little to choose. Around it, `blocks` chooses among the `holdings` and goes into
-branches and loops, and `moves` counts what placing adds. `record` writes the result into the IR.
+`space` lists the nests to try, and `whole`, `tiled`, `chain` and `frugal` price them. `repeats`,
+`floors` and `bids` see that nothing is priced twice or in vain. `search` finds the best sequence of
+nests by `routes`, and `ease` tells it where there is little to choose. Around it, `blocks` chooses
+among the `holdings` and goes into branches and loops, and `moves` counts what placing adds.
+`record` writes the result into the IR.
 """
 
 from __future__ import annotations

@@ -4,20 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ...dialects.graph import Array, Value
+from ...targets.cost import bus_cycles
 from ...targets.machine import Target
 from ..nests.common import Residence
 from ..reading.stage import Stage
-from .prices import Offer, Option, Prices, moving_cycles
+from .floors import Moves, Numbers
+from .prices import Offer, Option, Prices, moving_cycles, score
 
 CAUTIOUS = "cautious"
 """An objective: cycles, as if each nest that overwrites its input first had to move it."""
+_TABLES = 32
+"""Tables of prices are large, so only the latest are kept."""
 
 Cheapest = tuple[float, Option] | None
-Numbers = frozenset[int]
+
+
+class Question(NamedTuple):
+    """A residence by its tensors' numbers, and the SRAM that it leaves."""
+
+    resident: Numbers
+    dying: Numbers
+    room: int
 
 
 class Findings:
@@ -26,13 +37,17 @@ class Findings:
     def __init__(self, offer: Offer, tensors: Sequence[Value]) -> None:
         self.offer, self.tensors = offer, tensors
         self.answers: dict[Hashable, list[tuple[int, Cheapest]]] = {}
-        """For each question, the best option in some amounts of SRAM."""
+        """For each residence and objective, the best option in some amounts of SRAM."""
         self.floors: dict[str, dict[Numbers, float]] = {}
         """For each objective and set of resident tensors, the least score in any amount of SRAM."""
 
     @cached_property
     def least_cycles(self) -> float:
         return self.offer.least_cycles()
+
+    def residence(self, resident: Numbers, dying: Numbers) -> Residence:
+        tensor = self.tensors.__getitem__
+        return Residence(frozenset(map(tensor, resident)), frozenset(map(tensor, dying)))
 
 
 class Bid(NamedTuple):
@@ -51,56 +66,64 @@ class Bid(NamedTuple):
         return list(self.numbers)[self.findings.tensors.index(value)]
 
 
-class Appraisal:
-    """Finds a bid's best options. Its tables are large, so only its answers are kept for long."""
+class Appraiser:
+    """Finds the best options of bids for one objective, and floors under their scores."""
 
-    def __init__(self, bid: Bid, objective: str, target: Target) -> None:
-        self._findings, self._number, self._target = bid.findings, bid.numbers.__getitem__, target
-        self._objective, self._floors = objective, bid.findings.floors.setdefault(objective, {})
+    def __init__(self, target: Target, objective: str) -> None:
+        self._target, self._objective = target, objective
         self._bounds = (objective, "cycles") if objective == CAUTIOUS else (objective,)
         """The objectives whose scores are no higher than this one's."""
-        self._tables: dict[Hashable, tuple[Prices, Array]] = {}
+        self._table = lru_cache(_TABLES)(self._priced)
 
-    def cheapest(self, residence: Residence, room: int, ceiling: float) -> Cheapest:
-        """The best option that fits in `room` bytes, unless none can score below the ceiling."""
-        resident = frozenset(map(self._number, residence.tensors))
-        dying = frozenset(map(self._number, residence.dying))
-        for objective in self._bounds:
-            for more, answer in self._findings.answers.get((resident, dying, objective), ()):
-                if room <= more and (answer is None or self._stands(answer[1], objective, room)):
-                    return answer
-        if "cycles" in self._bounds and self._findings.least_cycles >= ceiling:
-            return None
+    def least(self, computing: float, moves: Moves) -> float:
+        """The score of a nest that computes for so long, and moves no more than it must."""
+        traffic, target = moves.weights + moves.others, self._target
+        cycles = max(computing, bus_cycles(target, traffic)) + moves.waits * target.dram_latency
+        return score(self._objective, -math.inf, traffic, cycles)
+
+    def floor(self, bid: Bid, question: Question, moves: Moves) -> float:
+        """A score that no option beats; infinite if none fits. It is far quicker than pricing."""
+        findings, (resident, dying, room) = bid.findings, question
+        known = [
+            answer[0] if answer else math.inf
+            for objective in self._bounds
+            for more, answer in findings.answers.get((resident, dying, objective), ())
+            if room <= more
+        ]
+        if not known:
+            moving = bus_cycles(self._target, moves.others)
+            cycles = findings.offer.floor(findings.residence(resident, dying), room, moving)
+            known = [self.least(cycles, moves) if cycles < math.inf else cycles]
         # Taking a tensor off the chip never saves time or traffic.
         for objective in self._bounds:
-            floors = self._findings.floors.get(objective, {})
-            if any(floor >= ceiling and resident <= more for more, floor in floors.items()):
-                return None
-        if (resident, dying) not in self._tables:
-            floor = self._findings.offer.floor(self._residence(resident, dying), room)
-            if floor >= (ceiling if "cycles" in self._bounds else math.inf):
-                return None
-        answers = self._findings.answers.setdefault((resident, dying, self._objective), [])
-        prices, scores = self._table(resident, dying)
-        answers.append((room, prices.cheapest(scores, room)))
-        return answers[-1][1]
+            floors = findings.floors.get(objective, {})
+            known += [floor for more, floor in floors.items() if resident <= more]
+        return max(known)
+
+    def cheapest(self, bid: Bid, question: Question) -> Cheapest:
+        """The best option that fits."""
+        findings, (resident, dying, room) = bid.findings, question
+        for objective in self._bounds:
+            for more, answer in findings.answers.get((resident, dying, objective), ()):
+                if room <= more and (answer is None or self._stands(answer[1], objective, room)):
+                    return answer
+        prices, scores = self._table(findings, resident, dying)
+        answer = prices.cheapest(scores, room)
+        findings.answers.setdefault((resident, dying, self._objective), []).append((room, answer))
+        return answer
 
     def _stands(self, option: Option, objective: str, room: int) -> bool:
         """Whether the best option for `objective` in more room is the best here too."""
         is_feared = objective != self._objective and option.variant.overwrites is not None
         return option.sram <= room and not is_feared
 
-    def _residence(self, resident: Numbers, dying: Numbers) -> Residence:
-        tensor = self._findings.tensors.__getitem__
-        return Residence(frozenset(map(tensor, resident)), frozenset(map(tensor, dying)))
-
-    def _table(self, resident: Numbers, dying: Numbers) -> tuple[Prices, Array]:
-        if (resident, dying) not in self._tables:
-            prices = self._findings.offer.prices(self._residence(resident, dying))
-            scores = prices.scores(self._objective)
-            if self._objective == CAUTIOUS:
-                scores = scores + [[moving_cycles(self._target, x)] for x in prices.variants]
-            self._tables[resident, dying] = prices, scores
-            if self._objective != "sram":
-                self._floors[resident] = scores.min()
-        return self._tables[resident, dying]
+    def _priced(
+        self, findings: Findings, resident: Numbers, dying: Numbers
+    ) -> tuple[Prices, Array]:
+        prices = findings.offer.prices(findings.residence(resident, dying))
+        scores = prices.scores(self._objective)
+        if self._objective == CAUTIOUS:
+            scores = scores + [[moving_cycles(self._target, x)] for x in prices.variants]
+        if self._objective != "sram":
+            findings.floors.setdefault(self._objective, {})[resident] = scores.min().item()
+        return prices, scores

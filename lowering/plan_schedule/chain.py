@@ -254,18 +254,17 @@ class ChainOffer:
     def _kernel_scratch(self) -> int:
         return scratch_bytes(*(stage.body for stage in self.stages)) if self.target.core else 0
 
-    def floor(self, residence: Residence, room: int) -> float:
+    def floor(self, residence: Residence, room: int, moving: float) -> float:
         last = self.rolling.last
-        if residence.dying and last.result in residence.tensors:  # it may overwrite
+        if residence.dying:  # it may overwrite
             nbytes = last.layout.nbytes
             room += min(nbytes(last.result), max(map(nbytes, residence.dying)))
-        return math.inf if self.least_sram > room else least_where(*self._without_moves, room)
-
-    @cached_property
-    def _without_moves(self) -> tuple[Array, Array]:
-        """The cycles and the SRAM of the stages and their weights alone."""
+        if self.least_sram > room:
+            return math.inf
         weights = self._weight_table
-        return weights.compute + weights.loading, np.where(weights.possible, weights.sram, NEVER)
+        streaming = cost.bus_cycles(self.target, weights.streamed)
+        cycles = np.maximum(weights.compute, streaming + moving) + weights.loading
+        return least_where(cycles, np.where(weights.possible, weights.sram, NEVER), room)
 
     def prices(self, residence: Residence) -> Prices:
         target, moves, weights = self.target, self._moves(residence), self._weight_table

@@ -6,17 +6,13 @@ plain tiles come that near, beside every live tensor. Among such stages no chain
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
-from typing import cast
 
 from ...targets.cost import bus_cycles
-from ..nests.common import Residence
-from .bids import Appraisal
+from .bids import Appraiser, Question
 from .space import Residents, ScheduleSpace
-from .tiled import TiledOffer
 
 NEAR = 1.002
 
@@ -24,17 +20,20 @@ NEAR = 1.002
 class Ease:
     def __init__(self, space: ScheduleSpace, budget: int) -> None:
         self._space, self._budget = space, budget
+        self._appraiser = Appraiser(space.target, "cycles")
         self.is_settled = cache(self._comes_near)
 
     def _comes_near(self, step: int) -> bool:
         space = self._space
         if (room := self._budget - space.pressure[step]) < 0 or not space.may_stay_whole(step):
             return False
-        for bid in space.plain(step):
-            tensors = frozenset([*space.reads[step], bid.stages[0].result])
-            appraisal = Appraisal(bid, "cycles", space.target)
-            if found := appraisal.cheapest(Residence(tensors, frozenset()), room, math.inf):
-                waiting = bus_cycles(space.target, cast(TiledOffer, bid.offer).weight_bytes)
+        kinds = space.plain(step)
+        run = kinds[0].run
+        tensors = map(run.numbers.__getitem__, [*space.reads[step], run.stages[0].result])
+        question = Question(frozenset(tensors), frozenset(), room)
+        for bid in (bid for nests in kinds for bid in nests.bids()):
+            if found := self._appraiser.cheapest(bid, question):
+                waiting = bus_cycles(space.target, run.pattern.floor.moves(frozenset()).weights)
                 return found[0] <= NEAR * max(bid.findings.least_cycles, waiting)
         return False
 

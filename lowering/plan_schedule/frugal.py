@@ -10,19 +10,19 @@ import numpy as np
 
 from ...dialects.graph import Value
 from ...passes.analysis.mosaic import Span
+from ...targets.cost import bus_cycles
 from ...targets.machine import Target
 from ..nests.common import CannotNest, Residence
 from ..nests.overwriting import parking_axis, tiled_lead, tiles_may_overwrite
 from ..nests.tiling import Tiling
 from ..reading.stage import Stage
-from .prices import NEVER, OVERWRITING_TIE, Prices, Transfers, Variant, copies, total, uncut
+from .prices import NEVER, NO_WAY, OVERWRITING_TIE, Prices, Transfers, copies, total, uncut
 from .tiled import TiledOffer
 
 MOST_BY_CHANNEL = 3
 """In kernels: an expansion, a depthwise layer and a projection."""
 _PARKINGS = 12
 """How many amounts of parked rows are tried."""
-_NO_WAY = Prices([Variant()], np.full((1, 1), NEVER), np.zeros((1, 1)), np.zeros((1, 1)))
 
 
 def by_channel(target: Target, stages: Sequence[Stage]) -> Iterator[TiledOffer]:
@@ -56,59 +56,59 @@ def _mixes_channels(stage: Stage) -> bool:
     return stage.body.engine == "mac" and len(stage.body.sizes) == stage.body.rank + 1
 
 
+def overwriting(offer: TiledOffer) -> list[Overwriting]:
+    """One for each number of parked rows that is tried."""
+    last = offer.stages[-1]
+    if (axis := parking_axis(last)) is None:
+        return [Overwriting(offer, 0)]
+    rows = last.result.type.static_shape[axis] * 2 // 3  # more would save too little
+    return [Overwriting(offer, parks) for parks in range(0, rows + 1, -(-rows // _PARKINGS))]
+
+
 class Overwriting:
     """A tiling whose result takes the place of its largest dying input.
 
     The rows that would land on that input too soon are parked in DRAM until the loops end.
     """
 
-    def __init__(self, offer: TiledOffer) -> None:
+    def __init__(self, offer: TiledOffer, parks: int) -> None:
         self.offer, self.stages, self.decisions = offer, offer.stages, offer.decisions
-        self.last, self.least_cycles = self.stages[-1], offer.least_cycles
+        self.last, self.least_cycles, self.parks = self.stages[-1], offer.least_cycles, parks
+        self._axis = parking_axis(self.last) if parks else None
 
-    def floor(self, residence: Residence, room: int) -> float:
-        saved = max((saved for _, _, saved in self._ways(residence)), default=None)
-        return math.inf if saved is None else self.offer.floor(residence, room + saved)
+    def _way(self, residence: Residence) -> tuple[Value, int] | None:
+        """The input to overwrite, and the bytes that this saves."""
+        tiling, nbytes = self.offer.tiling, self.last.layout.nbytes
+        read = (x for operand in tiling.accesses for x in operand.sources)
+        source = max((x for x in read if x in residence.dying), key=nbytes)
+        try:
+            return source, nbytes(self.last.result) - tiled_lead(tiling, source, self.parks)
+        except CannotNest:
+            return None
 
-    def _ways(self, residence: Residence) -> Iterator[tuple[Value, int, int]]:
-        """The input to overwrite, each number of rows to park, and the bytes that this saves."""
-        layout, result = self.last.layout, self.last.result
-        if result in residence.tensors and residence.dying:
-            read = (x for operand in self.offer.tiling.accesses for x in operand.sources)
-            source = max((x for x in read if x in residence.dying), key=layout.nbytes)
-            for parks in self._amounts():
-                with suppress(CannotNest):
-                    lead = tiled_lead(self.offer.tiling, source, parks)
-                    yield source, parks, layout.nbytes(result) - lead
+    def floor(self, residence: Residence, room: int, moving: float) -> float:
+        if (way := self._way(residence)) is None:
+            return math.inf
+        cycles = self.offer.floor(residence, room + way[1], moving) + OVERWRITING_TIE
+        if self._axis is None:
+            return cycles
+        result = self.last.result.type
+        parked = result.size // result.static_shape[self._axis] * self.parks * result.dtype.itemsize
+        out = bus_cycles(self.offer.target, parked)
+        return max(cycles, moving + out) + out  # nothing overlaps the rows' return
 
     def prices(self, residence: Residence) -> Prices:
-        tables: list[Prices] = []
-        for way in self._ways(residence):
-            with suppress(CannotNest):
-                tables.append(self._parking(residence, *way))
-        if not tables:
-            return _NO_WAY
-        variants, *arrays = zip(*tables, strict=True)
-        return Prices([v for some in variants for v in some], *map(np.concatenate, arrays))
-
-    def _amounts(self) -> range:
-        if (axis := parking_axis(self.last)) is None:
-            return range(1)
-        rows = self.last.result.type.static_shape[axis] * 2 // 3  # more would save too little
-        step = -(-rows // _PARKINGS)
-        return range(0, rows + 1, step)
-
-    def _parking(self, residence: Residence, source: Value, parks: int, saved: int) -> Prices:
-        offer, last = self.offer, self.last
-        axis = parking_axis(last) if parks else None
-        allowed = tiles_may_overwrite(offer.tiling, offer.grid.tiles, last.order[:-1], parks)
+        if (way := self._way(residence)) is None:
+            return NO_WAY
+        offer, axis, parks, (source, saved) = self.offer, self._axis, self.parks, way
+        allowed = tiles_may_overwrite(offer.tiling, offer.grid.tiles, self.last.order[:-1], parks)
         prices = offer.prices(residence, [] if axis is None else [self._parked(axis, parks)])
         return Prices(
             [variant._replace(overwrites=source, parks=parks) for variant in prices.variants],
             np.where(allowed, prices.sram - saved, NEVER),
             prices.traffic,
             prices.cycles + OVERWRITING_TIE,
-            np.full((len(prices.variants), 1), saved),
+            saved,
         )
 
     def _parked(self, axis: int, parks: int) -> Transfers:

@@ -14,6 +14,7 @@ from ...dialects import loop
 from ...dialects.graph import Array, Value
 from ...passes.analysis.mosaic import Span
 from ...targets import cost
+from ...targets.cost import Counts
 from ...targets.machine import Target
 from ..nests.common import Amount, Residence
 from ..reading.layout import Operand, is_constant
@@ -68,9 +69,7 @@ class Prices(NamedTuple):
     """The bytes that an option saves if it overwrites. It broadcasts to a table."""
 
     def scores(self, objective: str) -> Array:
-        if objective == "traffic":
-            return self.traffic + self.cycles * _TIE
-        return self.sram if objective == "sram" else self.cycles
+        return score(objective, self.sram, self.traffic, self.cycles)
 
     def cheapest(self, scores: Array, room: int) -> tuple[float, Option] | None:
         """The least score among the options that fit in `room` bytes, and its option."""
@@ -82,6 +81,15 @@ class Prices(NamedTuple):
         variant = self.variants[row]
         saved = np.broadcast_to(self.saved, scores.shape).item(cell) if variant.overwrites else 0
         return scores.item(cell), Option(variant, candidate, sram, traffic, cycles, saved)
+
+
+NO_WAY = Prices([Variant()], np.full((1, 1), NEVER), np.zeros((1, 1)), np.zeros((1, 1)))
+
+
+def score(objective: str, sram: Counts, traffic: Counts, cycles: Counts) -> Counts:
+    if objective == "traffic":
+        return traffic + cycles * _TIE
+    return sram if objective == "sram" else cycles
 
 
 class Decisions(NamedTuple):
@@ -103,8 +111,11 @@ class Offer(Protocol):
         """What it takes at best, wherever its tensors lie."""
         ...
 
-    def floor(self, residence: Residence, room: int) -> float:
-        """Cycles that no option within `room` bytes beats. It is far quicker than `prices`."""
+    def floor(self, residence: Residence, room: int, moving: float) -> float:
+        """Cycles that no option within `room` bytes beats. It is far quicker than `prices`.
+
+        All but the weights hold the bus for `moving` cycles or more. Their waits are left out.
+        """
         ...
 
     def prices(self, residence: Residence) -> Prices: ...

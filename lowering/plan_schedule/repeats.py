@@ -7,13 +7,15 @@ later one then takes the earlier one's offers, and names its own tensors by thei
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 from ...dialects.graph import Value
+from ...targets.machine import Target
 from ..reading.layout import is_constant
 from ..reading.stage import Stage
 from .bids import Bid, Findings
+from .floors import Floor, StageNeeds
 from .prices import Offer
 
 _FEW_STAGES = 500
@@ -23,7 +25,8 @@ _FEW_STAGES = 500
 class Pattern:
     """A node of a trie that is walked from a run's last stage to its first."""
 
-    def __init__(self) -> None:
+    def __init__(self, floor: Floor) -> None:
+        self.floor = floor
         self.longer: dict[Hashable, Pattern] = {}
         self.offers: dict[str, list[Findings]] = {}
         """For each kind of nest, those of the first run that was asked for its bids."""
@@ -43,32 +46,41 @@ class StageRun(NamedTuple):
             offers[kind] = [Findings(offer, list(self.numbers)) for offer in make()]
         return [Bid(findings, self.stages, self.numbers) for findings in offers[kind]]
 
-    def wrapped(self, kind: str, bids: Sequence[Bid], wrap: Callable[..., Offer]) -> list[Bid]:
+    def wrapped(
+        self, kind: str, bids: Callable[[], Iterable[Bid]], wrap: Callable[..., Iterable[Offer]]
+    ) -> list[Bid]:
         """Nests made from the offers of other bids, whose tensors they therefore name."""
         offers = self.pattern.offers
         if kind not in offers:
-            offers[kind] = [Findings(wrap(bid.offer), bid.findings.tensors) for bid in bids]
+            offers[kind] = [Findings(x, b.findings.tensors) for b in bids() for x in wrap(b.offer)]
         return [Bid(findings, self.stages, self.numbers) for findings in offers[kind]]
 
 
 class Repeats:
     """Makes the runs of a network's stages."""
 
-    def __init__(self, stages: Iterable[Stage]) -> None:
-        numbers: dict[Hashable, int] = {}
-        self._forms = {x: numbers.setdefault(_form(x), len(numbers)) for x in stages}
-        self._counts = Counter(self._forms.values())
+    def __init__(self, target: Target, stages: Iterable[Stage]) -> None:
+        forms: dict[Hashable, StageNeeds] = {}
+        self._forms: dict[Stage, tuple[StageNeeds, list[Value]]] = {}
+        """What each stage shares with those of its form, and its own tensors."""
+        for stage in stages:
+            if (needs := forms.get(form := _form(stage))) is None:
+                needs = forms[form] = StageNeeds(target, stage)
+            sources = [x for operand in stage.operands for x in operand.sources]
+            self._forms[stage] = needs, [stage.result, *sources]
+        self._counts = Counter(needs for needs, _ in self._forms.values())
         self.keeps_all = len(self._forms) <= _FEW_STAGES
-        self.no_stages = StageRun((), {}, Pattern())
+        self.no_stages = StageRun((), {}, Pattern(Floor()))
 
     def extend(self, run: StageRun, stage: Stage, is_output: bool) -> StageRun:
         """A run with one more stage before it."""
-        numbers, form, pattern = run.numbers.copy(), self._forms[stage], Pattern()
-        tensors = stage.result, *(x for operand in stage.operands for x in operand.sources)
+        numbers, (needs, tensors) = run.numbers.copy(), self._forms[stage]
         wiring = tuple([numbers.setdefault(x, len(numbers)) for x in tensors])
-        # A form that cannot come again is not worth its memory.
-        if self.keeps_all or self._counts[form] > 1:
-            pattern = run.pattern.longer.setdefault((form, wiring, is_output), pattern)
+        if (pattern := run.pattern.longer.get(key := (needs, wiring, is_output))) is None:
+            pattern = Pattern(run.pattern.floor.after(*key))
+            # A form that cannot come again is not worth its memory.
+            if self.keeps_all or self._counts[needs] > 1:
+                run.pattern.longer[key] = pattern
         return StageRun((stage, *run.stages), numbers, pattern)
 
 

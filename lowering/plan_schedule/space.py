@@ -6,23 +6,23 @@ The space does not depend on the SRAM's size. Its limits keep the search linear 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, combinations, groupby, islice, pairwise, takewhile
-from typing import cast
+from typing import NamedTuple, cast
 
 from ...dialects.graph import Op, Value
 from ...targets.machine import Target
 from ..long_axes import LEAST_SRAM
-from ..nests.common import Residence
 from ..nests.lives import TensorLives
 from ..reading.network import Network, runs_on_host
 from ..reading.stage import Stage
-from .bids import Appraisal, Bid
+from .bids import Appraiser, Bid, Question
 from .chain import ChainOffer
-from .frugal import MOST_BY_CHANNEL, Overwriting, by_channel
+from .frugal import MOST_BY_CHANNEL, by_channel, overwriting
 from .repeats import Repeats, StageRun
 from .tiled import plain_offers, split_offers
+from .whole import whole_offers
 
 MOST_RESIDENT = 3
 """How many tensors that are live together may each stay on the chip, or not."""
@@ -42,7 +42,20 @@ SMALL_KERNEL = LEAST_SRAM
 """A kernel that can run whole in this much SRAM never sends an intermediate to DRAM."""
 
 Residents = frozenset[Value]
-_NOWHERE = Residence(frozenset(), frozenset())
+
+
+class Nests(NamedTuple):
+    """Those of one kind for some stages. Their `bids` are made only if they could win."""
+
+    run: StageRun
+    bids: Callable[[], Sequence[Bid]]
+    overwrites: bool | None = False
+    """Whether the result takes the place of an input. None if it may or may not."""
+
+    def suits(self, question: Question) -> bool:
+        if self.overwrites:
+            return bool(question.dying)
+        return self.overwrites is None or question.room >= 0
 
 
 class ScheduleSpace:
@@ -59,13 +72,17 @@ class ScheduleSpace:
         self.arguments = lives.in_sram(network.boundary.host_arguments)
         """The function's inputs that start on the chip."""
         self.nbytes = {x: network.layout.nbytes(x) for x in self.last_read}
-        self.live = self._live_bytes()
+        results = {stage.result: k for k, stage in self._stages.items()}
+        self.live = self._live_bytes(results)
+        self._pinned = {} if self.spills else self._unspillable(results)
+        """With no DRAM, the tensors that are on the chip all their lives, and their births."""
+        self.pinned_bytes = self._live_bytes(self._pinned)
         # A stage's plain nest is asked for several times, but only for a while.
-        self._single = lru_cache(2 * LONGEST_STAY)(self._run_of_one)
-        self._repeats = Repeats(self._stages.values())
+        self._single = lru_cache(2 * LONGEST_STAY)(self._alone)
+        self._repeats = Repeats(target, self._stages.values())
         self._first_of: dict[int, int] = {}
         """For the last stage of each kernel, its first."""
-        self._whole: dict[int, list[Bid]] = {}
+        self._whole: dict[int, Nests] = {}
         """For the last stage of each kernel of several, or else of each part of it, its tilings."""
         self._must_stay: set[Value] = set()
         inner = self._find_kernels()
@@ -96,17 +113,35 @@ class ScheduleSpace:
     def _positions(self) -> dict[Value, int]:
         return {x: k for k, x in enumerate(self.last_read)}
 
+    @property
+    def keeps_offers(self) -> bool:
+        return self._repeats.keeps_all
+
     def keep_offers(self) -> None:
         """Remember every nest's prices from now on, as the search will run again."""
         self._repeats.keeps_all = True
 
-    def _live_bytes(self) -> list[int]:
-        """For each step, the bytes of the earlier stages' results that are live as it starts."""
+    def _unspillable(self, results: Mapping[Value, int]) -> dict[Value, int]:
+        born = {x: k for x, k in results.items() if x not in self._handed_over}
+        for k, step in enumerate(self.steps):
+            if isinstance(step, Op):
+                born |= dict.fromkeys(self._lives.in_sram(step.outputs), k)
+        return born | dict.fromkeys(self.arguments, -1)
+
+    def _live_bytes(self, births: Mapping[Value, int]) -> list[int]:
+        """For each step, the bytes of those of some tensors that are live as it starts."""
         changes = [0] * (len(self.reads) + 1)
-        for born, stage in self._stages.items():
-            changes[born + 1] += self.nbytes[stage.result]
-            changes[self.last_read[stage.result] + 1] -= self.nbytes[stage.result]
+        for x, born in births.items():
+            changes[born + 1] += self.nbytes[x]
+            changes[self.last_read[x] + 1] -= self.nbytes[x]
         return list(accumulate(changes))
+
+    def inputs(self, first: int, end: int) -> tuple[Residents, Residents, Residents]:
+        """What some steps read; which of that no later one does; and which is pinned before."""
+        read = frozenset().union(*self.reads[first : end + 1])
+        last_read, born = self.last_read, self._pinned
+        pinned = [x for x in read if born.get(x, first) < first] if born else ()
+        return read, frozenset([x for x in read if last_read[x] <= end]), frozenset(pinned)
 
     def _find_kernels(self) -> set[Value]:
         """Group the stages, and give the results that only their own kernel reads."""
@@ -130,10 +165,15 @@ class ScheduleSpace:
     def _tile_together(self, first: int, end: int) -> bool:
         """Offer the tilings of some stages, if there are any."""
         *_, (_, run) = self._runs(end, first)
-        bids = self._whole[end] = self._tiled(run, end)
-        appraisals = (Appraisal(bid, "sram", self.target) for bid in bids)
-        if any(x.cheapest(_NOWHERE, SMALL_KERNEL, math.inf) for x in appraisals):
+        bids = [bid for nests in self._tiled(run, end) for bid in nests.bids()]
+        self._whole[end] = Nests(run, lambda: bids)
+        appraiser = Appraiser(self.target, "sram")
+        if any(
+            appraiser.cheapest(x, Question(frozenset(), frozenset(), SMALL_KERNEL)) for x in bids
+        ):
             self._must_stay |= self._inner_results(first, end)
+        if not bids:
+            del self._whole[end]
         return bool(bids)
 
     def _breaks(self, first: int, end: int) -> Iterator[int]:
@@ -189,16 +229,22 @@ class ScheduleSpace:
             run = self._repeats.extend(run, stage, self.last_read[stage.result] > end)
             yield first, run
 
-    def _run_of_one(self, step: int) -> StageRun:
-        return next(self._runs(step))[1]
-
-    def _tiled(self, run: StageRun, end: int, *, splits: bool = True) -> list[Bid]:
+    def _tiled(self, run: StageRun, end: int) -> tuple[Nests, Nests]:
+        """The plain tiling of some stages, and those with a reduction in a loop of its own."""
         nest = self.target, run.stages, self._outputs(end + 1 - len(run.stages), end)
-        bids = run.bids("plain", partial(plain_offers, *nest))
-        return bids + run.bids("split", partial(split_offers, *nest)) if splits else bids
+        return (
+            Nests(run, partial(run.bids, "plain", partial(plain_offers, *nest))),
+            Nests(run, partial(run.bids, "split", partial(split_offers, *nest))),
+        )
 
-    def plain(self, step: int) -> list[Bid]:
-        return self._tiled(self._single(step), step, splits=False)
+    def _alone(self, step: int) -> tuple[Nests, Nests, Nests]:
+        run = next(self._runs(step))[1]
+        whole = partial(run.bids, "whole", partial(whole_offers, self.target, *run.stages))
+        return Nests(run, whole), *self._tiled(run, step)
+
+    def plain(self, step: int) -> Sequence[Nests]:
+        """A stage in one tile, and then in any."""
+        return self._single(step)[:2]
 
     def may_stay_whole(self, step: int) -> bool:
         """Whether a step is a stage whose inputs and result may all be on the chip."""
@@ -208,21 +254,21 @@ class ScheduleSpace:
 
     def reach(self, end: int) -> int:
         """Where the longest tiling or short chain that ends with a stage would start."""
-        whole = (end + 1 - len(bid.stages) for bid in self._whole.get(end, ()))
-        return min(end + 1 - SHORT_CHAIN, self._first_of.get(end, end), *whole)
+        whole = len(self._whole[end].run.stages) if end in self._whole else 0
+        return min(end + 1 - max(SHORT_CHAIN, whole), self._first_of.get(end, end))
 
-    def bids(
+    def nests(
         self, end: int, budget: int, roomy: int, *, alone: bool, settled: int
-    ) -> Iterator[tuple[int, Bid]]:
-        """Every nest that ends with this stage, and where it starts. It may stand `alone`.
+    ) -> Iterator[Nests]:
+        """Every nest that ends with this stage. It may stand `alone`.
 
         Frugal nests are left out where the live tensors take no more than `roomy` bytes. So
         many of the last stages are `settled`: at their best in plain tiles, which wait for nothing.
         """
-        yield from ((end + 1 - len(bid.stages), bid) for bid in self._whole.get(end, ()))
+        if end in self._whole:
+            yield self._whole[end]
         if alone and self.keeps(end, end):
-            bids = self._tiled(self._single(end), end, splits=not settled)
-            yield from ((end, bid) for bid in bids)
+            yield from self.plain(end) if settled else self._single(end)
         if end in self._first_of:
             may_wait = end - settled >= self.reach(end)
             yield from self._chains(end, budget, LATENCIES * may_wait)
@@ -242,27 +288,29 @@ class ScheduleSpace:
             is_free and self._longest > 1 and end in self._first_of and self._is_tight(end, roomy)
         )
 
-    def _frugal(self, end: int) -> Iterator[tuple[int, Bid]]:
+    def _frugal(self, end: int) -> Iterator[Nests]:
         """The tilings of several kernels, and those that overwrite an input."""
         for first, run in islice(self._runs(end), MOST_BY_CHANNEL if self._longest > 1 else 0):
             if len(self._outputs(first, end)) > 1 or self._network.spoiler(run.stages, rolls=True):
                 return
             if first == end:
-                run = self._single(end)
-                plain = self.plain(end) or self._tiled(run, end)[:1]
+                _, (run, plain, _), (_, split, _) = self._single(end)
+                tilings = partial(_first_found, plain, split)
             elif self._starts_kernel(first):
-                plain = run.bids("by channel", partial(by_channel, self.target, run.stages))
-                yield from ((first, bid) for bid in plain)
+                tilings = partial(
+                    run.bids, "by channel", partial(by_channel, self.target, run.stages)
+                )
+                yield Nests(run, tilings)
             else:
                 continue
-            yield from ((first, bid) for bid in run.wrapped("overwriting", plain, Overwriting))
+            yield Nests(run, partial(run.wrapped, "overwriting", tilings, overwriting), True)
 
     def _starts_kernel(self, position: int) -> bool:
         return position - 1 not in self._stages or position - 1 in self._first_of
 
     def _chains(
         self, end: int, budget: int, latencies: int = 0, *, bands: bool = False
-    ) -> Iterator[tuple[int, Bid]]:
+    ) -> Iterator[Nests]:
         """The chains of whole kernels."""
         made: list[ChainOffer] = []
 
@@ -286,7 +334,7 @@ class ScheduleSpace:
             if self._handed_over and self._network.spoiler(run.stages, rolls=True):
                 return
             if self._starts_kernel(first):
-                yield first, bids[0]
+                yield Nests(run, bids.copy, None)
                 kernels += 1
                 if first - 1 in self.crowds:  # else too many are live for all to stay
                     narrowest = min(narrowest, self.live[first])
@@ -294,3 +342,9 @@ class ScheduleSpace:
                 is_long = kernels >= SHORT_CHAIN and bids[0].findings.least_cycles >= lasting
                 if kernels == self._longest or (is_roomy and is_long):
                     return
+
+
+def _first_found(
+    plain: Callable[[], Sequence[Bid]], split: Callable[[], Sequence[Bid]]
+) -> Sequence[Bid]:
+    return plain() or split()[:1]

@@ -100,14 +100,10 @@ class TiledOffer:
         self._count_weights()
         self._scratch = self._slot_bytes() + scratch_bytes(*(x.body for x in self.stages))
 
-    @property
-    def weight_bytes(self) -> int:
-        return sum(operand.type.nbytes for operand in self.tiling.weights)
-
     def least_cycles(self) -> float:
         return float(np.min(sum(self._cycles.values())))
 
-    def floor(self, residence: Residence, room: int) -> float:
+    def floor(self, residence: Residence, room: int, moving: float) -> float:
         return least_where(sum(self._cycles.values()), self._scratch, room)
 
     def decisions(self, candidate: int) -> Decisions:

@@ -2,18 +2,22 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import npuc
 import numpy as np
 import pytest
-from lowering_steps import EDGE, FLASH, assert_close, planned, run_passes
+from lowering_steps import BLOCKED, EDGE, FLASH, assert_close, planned, run_passes
 from npuc.dialects import graph as g
 from npuc.dialects import loop
 from npuc.dialects.module import entry, verify
 from npuc.errors import DoesNotFit, NpucError
-from npuc.lowering.plan_schedule.bids import Appraisal
-from random_networks import random_network
+from npuc.lowering.plan_schedule.bids import Appraiser
+from npuc.lowering.plan_schedule.routes import Routes
+from npuc.lowering.plan_schedule.space import Nests
+from npuc.targets.machine import load_target
+from random_networks import random_network, viewing_network
 from xdsl.rewriter import InsertPoint, Rewriter
 
 SEEDS = range(int(os.environ.get("NPUC_SEEDS", "40")))
@@ -54,12 +58,32 @@ def test_reusing_and_skipping_prices_changes_no_schedule(seed, monkeypatch):
     model, _ = random_network(seed + 4 * 10**6)
     target, objective = replace(EDGE, sram=200_000 >> seed % 4), ("cycles", "traffic")[seed % 2]
     quick = npuc.to_text(planned(model, target, objective))
-    cheapest = Appraisal.cheapest
     monkeypatch.setattr("npuc.lowering.plan_schedule.repeats._form", id)
-    monkeypatch.setattr(Appraisal, "cheapest", lambda *given: cheapest(*given[:-1], np.inf))
-    for offer in ("chain.ChainOffer", "tiled.TiledOffer", "frugal.Overwriting"):
-        monkeypatch.setattr(f"npuc.lowering.plan_schedule.{offer}.floor", lambda *_: 0)
+    monkeypatch.setattr(Appraiser, "least", lambda *_: 0)
+    monkeypatch.setattr(Appraiser, "floor", lambda *_: 0)
     assert npuc.to_text(planned(model, target, objective)) == quick
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 5])
+def test_no_floor_is_above_a_price(seed, monkeypatch):
+    model, _ = (random_network, viewing_network)[seed % 2](seed + 5 * 10**6)
+    target = (EDGE, BLOCKED, FLASH, load_target("cortex-m4"))[seed // 2 % 4]
+    add, gaps = Routes.add, []
+
+    def checked(routes, start, end, price, step, rank):
+        looks = [(price, step)] if isinstance(step.what, Nests) else []
+        for floor, look in looks:
+            closer = routes.refine(look) or ()
+            gaps.extend(x - floor for x, priced in closer if priced.option)
+            looks += [(max(floor, x), priced) for x, priced in closer]
+        add(routes, start, end, price, step, rank)
+
+    monkeypatch.setattr(Routes, "add", checked)
+    with suppress(DoesNotFit):
+        planned(
+            model, replace(target, sram=100_000 >> seed % 5), ("cycles", "traffic")[seed % 3 // 2]
+        )
+    assert min(gaps) > -1e-6
 
 
 HOSTED = """
