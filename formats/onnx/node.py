@@ -75,9 +75,9 @@ class Node:
     def operand(self, index: int) -> Operand:
         """An input as `b` takes it, which lets small ops on known inputs fold."""
         operand = self.of_any_type(index)
-        if type(operand) is not Known and type(operand.type) is not g.Tensor:
-            raise Unsupported("has a foreign type")
-        return operand
+        if type(operand) is Known or type(operand.type) is g.Tensor:
+            return operand
+        raise Unsupported("has a foreign type")
 
     def all_operands(self) -> list[Operand]:
         """Every input up to the last that is given."""
