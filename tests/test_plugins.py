@@ -90,3 +90,42 @@ def test_an_op_with_no_meaning_is_named(tmp_path):
     )
     done = run(tmp_path, "npuc", "run", EXAMPLES / "snake.mlir", "--load-plugin", "snake.py")
     assert done.stderr == "error: the op example.snake defines neither `evaluate` nor `decompose`\n"
+
+
+def test_a_plugins_onnx_mappings_win_over_those_that_load_later(tmp_path):
+    script = """import npuc, onnx.parser
+from npuc.extend import exporter, graph, importer
+from npuc.formats.onnx import count_ops
+
+importer("Relu", "Resize")(lambda n: n.b(graph.Neg, n.input(0)))
+exporter(graph.Neg)(lambda op, e: e.node("Abs", op.x))
+text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] z) {'
+onnx.save(onnx.parser.parse_model(text + "y = Relu(x) z = Resize(y) }"), "a.onnx")
+npuc.save(npuc.load("a.onnx"), "b.onnx")
+print(dict(count_ops("b.onnx")))"""
+    assert run(tmp_path, "python", "-c", script).stdout == "{'Abs': 2}\n"
+
+
+def test_the_rare_onnx_families_leave_the_common_ops_alone(tmp_path):
+    script = """from npuc.dialects import graph as g
+from npuc.formats.onnx import ops
+from npuc.formats.onnx.ops.table import own_node
+
+load, waited = ops.load_rare_families, []
+ops.load_rare_families = lambda: waited.append(True)
+
+def found(find, *key):
+    waited.clear()
+    return find(*key), bool(waited)
+
+kinds = [kind for kind in g.OPS.values() if not found(ops.exporters_for, kind, False)[1]]
+names = [*ops.IMPORTERS, *filter(None, map(own_node, g.OPS.values()))]
+
+def mappings():
+    readers = {name: ops.importer_for(name, 29) for name in names}
+    return readers | {kind.name: ops.exporters_for(kind, False) for kind in kinds}
+
+before = mappings()
+load()
+print([key for key, after in mappings().items() if after != before[key]])"""
+    assert run(tmp_path, "python", "-c", script).stdout == "[]\n"

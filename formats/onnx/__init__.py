@@ -90,9 +90,9 @@ def random_draw(op: Opaque) -> bytes | None:
     """What a node draws at random, less its operand's shape. Any other node gives None."""
     if op.kind not in ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"):
         return None
-    from .protos import parse, pb
+    from .protos import node_of, pb
 
-    node = parse(pb.NodeProto, op.node, "the node")
+    node = node_of(op)
     attributes = sorted(node.attribute, key=lambda attribute: attribute.name)
     return pb.NodeProto(op_type=node.op_type, attribute=attributes).SerializeToString()
 

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block
 from xdsl.rewriter import Rewriter
 
 from ...dialects import graph as g
-from ...dialects.fields import Invalid
+from ...dialects.fields import Invalid, integers
 from ...dialects.graph.movement import python_slice
 from ...dialects.symbolic import (
     Dim,
@@ -145,11 +145,11 @@ class Folder(g.Builder):
         """Expressions that are never negative, since some tensor has them in its shape."""
 
     def many(
-        self, kind: type[g.Op], *operands: Any, element: object = None, **attrs: object
+        self, kind: type[g.Op], *operands: object, element: object = None, **attrs: object
     ) -> Sequence[Any]:
         known = None
         if operands and all(map(_is_small, operands)):
-            known = self._fold(kind, operands, element, attrs)
+            known = self._fold(kind, cast("Sequence[Known]", operands), element, attrs)
             if known is not None and known.is_nameable:
                 return [known]
         held: set[type] = set()
@@ -220,7 +220,7 @@ class Folder(g.Builder):
         kind: type[g.Op],
         operands: Sequence[Known],
         element: object,
-        attrs: dict[str, Any],
+        attrs: dict[str, object],
     ) -> Known | None:
         """Give None for whatever is amiss: building the op then names the fault."""
         try:
@@ -244,7 +244,7 @@ class Folder(g.Builder):
         kind: type[g.Op],
         operands: Sequence[Known],
         element: object,
-        attrs: dict[str, Any],
+        attrs: dict[str, object],
     ) -> Known | None:
         dtype, arrays = operands[0].dtype, [x.array.astype(object) for x in operands]
         if any(x.dtype != dtype for x in operands):
@@ -253,7 +253,8 @@ class Folder(g.Builder):
             return Known(arrays[0], cast("DTypeLike", element)) if element in _INDEX_TYPES else None
         if kind in (g.ReduceProd, g.ReduceSum):
             combine = np.multiply if kind is g.ReduceProd else np.add
-            total = combine.reduce(arrays[0], tuple(attrs["axes"]), keepdims=attrs["keepdims"])
+            axes, keepdims = integers(attrs["axes"]), bool(attrs["keepdims"])
+            total = combine.reduce(arrays[0], axes, keepdims=keepdims)
             return Known(total, dtype)
         functions: dict[type, tuple[Callable[..., object], DTypeLike]] = {
             g.Add: (operator.add, dtype),
@@ -305,7 +306,7 @@ class Folder(g.Builder):
         return not differ
 
 
-def _move(kind: type[g.Op], operands: Sequence[Known], attrs: dict[str, Any]) -> Known | None:
+def _move(kind: type[g.Op], operands: Sequence[Known], attrs: dict[str, object]) -> Known | None:
     data = operands[:1] if kind is g.Gather else operands[1:] if kind is g.Where else operands
     if len(data) > 1 and any(x.dtype != data[0].dtype for x in data):
         return None
@@ -314,7 +315,7 @@ def _move(kind: type[g.Op], operands: Sequence[Known], attrs: dict[str, Any]) ->
 
 
 def _evaluate(
-    kind: type[g.Op], operands: Sequence[Known], element: object, attrs: dict[str, Any]
+    kind: type[g.Op], operands: Sequence[Known], element: object, attrs: dict[str, object]
 ) -> Known | None:
     b, arrays = g.Builder(), [x.array for x in operands]
     op = kind.make([b.constant(array) for array in arrays], attrs, element=element)

@@ -29,9 +29,17 @@ from .meanings import MEANINGS
 from .narrow_types import as_float32, constant_numbers, element_code, host_cast, in_float32
 from .node import Node, converted
 from .ops import importer_for
-from .protos import BFLOAT16, as_bfloat16, kind_of, parse, pb, subgraphs, type_message
+from .protos import (
+    BFLOAT16,
+    as_bfloat16,
+    has_subgraphs,
+    kind_of,
+    node_of,
+    pb,
+    type_message,
+)
 from .reading import ModelFile
-from .vetting import Scope, Step
+from .vetting import VettedNode, Vocabulary
 
 
 class NodeExpander(GraphImporter):
@@ -71,8 +79,8 @@ class _Defining(NodeExpander):
         except Invalid:
             if kind not in VETTED or VETTED[kind].compute is not Via.DEFINITION:
                 raise
-        types = [x and type_message(x.type, lambda _: None) for x in operands]
-        model = Step(message, Scope(self.file.model)).defined_model(types)
+        types = [x and type_message(x.type) for x in operands]
+        model = VettedNode(message, Vocabulary(self.file.model)).defined_model(types)
         inner = _Defining(ModelFile(model))
         inner.b = self.b
         inner.values = {name: x for name, x in zip(message.input, operands, strict=True) if x}
@@ -83,17 +91,17 @@ class _Defining(NodeExpander):
 class _Expansion:
     def __init__(self, module: ModuleOp) -> None:
         self.header = Header.of(module)
-        self.scope, self.folder = Scope(self.header.model), OpaqueFolder(self.header)
+        self.vocabulary, self.folder = Vocabulary(self.header.model), OpaqueFolder(self.header)
         self.reals: dict[SSAValue, Value] = {}
         """For a bfloat16 value, the float32 one with the same numbers."""
 
     def expand(self, op: g.Opaque) -> bool:
-        message = parse(pb.NodeProto, op.node, f"layer '{g.called(op)}'")
+        message = node_of(op)
         kind = kind_of(message)
         is_known = kind in MEANINGS or kind in VETTED or importer_for(kind, self.header.opset)
         if not is_known or kind == "Constant" or self.header.function(message):
             return False
-        if kind in ("If", "Loop", "Scan") and any(True for _ in subgraphs(message)):
+        if kind in ("If", "Loop", "Scan") and has_subgraphs(message):
             return False
         importer = _Defining(ModelFile(alone(message, self.header)))
         importer.used.update(
@@ -103,7 +111,7 @@ class _Expansion:
         b.enter(g.layer_name(op))
         try:
             if kind in VETTED:
-                Step(message, self.scope)  # what the host refuses has not been checked
+                VettedNode(message, self.vocabulary)  # what the host refuses has not been checked
             values = dict(zip(op.names, op.inputs, strict=True))
             operands = [self._operand(b, values[name]) if name else None for name in message.input]
             found = zip(

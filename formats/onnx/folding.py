@@ -11,10 +11,11 @@ import numpy as np
 from ...dialects import graph as g
 from ...dialects.symbolic import Expr, anonymous
 from ...errors import NpucError
+from ..evaluator import Evaluator
 from .arithmetic import SMALL, Known, Operand
 from .header import Header
 from .inference import alone
-from .protos import STANDARD, graph_type, pb, subgraphs, tensor_message
+from .protos import STANDARD, graph_type, has_subgraphs, pb, tensor_message
 
 _FOLDED = {
     *("ScatterND", "ScatterElements", "Scatter", "OneHot", "EyeLike", "NonZero", "Compress"),
@@ -32,7 +33,7 @@ def identity(
 ) -> Hashable | None:
     """A key that nodes share only if they give the same results."""
     is_standard = node.domain in STANDARD and not header.function(node)
-    if not is_standard or node.op_type.startswith(_RANDOM) or any(True for _ in subgraphs(node)):
+    if not is_standard or node.op_type.startswith(_RANDOM) or has_subgraphs(node):
         return None
 
     def key(x: Operand | None) -> Hashable:
@@ -48,7 +49,7 @@ def identity(
 class OpaqueFolder:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.arrays: dict[g.Value, g.Array | None] = {}
+        self.evaluated = Evaluator(_is_computable)
 
     def results(
         self, node: pb.NodeProto, inputs: Sequence[Operand | None]
@@ -64,7 +65,7 @@ class OpaqueFolder:
             return None  # runtimes differ on its shape
         from onnx import shape_inference
 
-        from .vetting import Graph, Scope
+        from .vetting import VettedGraph, Vocabulary
 
         model = alone(node, self.header)
         model.graph.initializer.extend(tensor_message(a, name) for name, a in arrays.items())
@@ -74,7 +75,7 @@ class OpaqueFolder:
             known = graph_type(info.type, lambda *_: anonymous())
             sizes = [size.dim_value for size in info.type.tensor_type.shape.dim]
             if isinstance(known, g.Tensor) and math.prod(sizes) <= room:
-                (result,) = Graph(model.graph, Scope(model)).run({})
+                (result,) = VettedGraph(model.graph, Vocabulary(model)).run({})
                 y = np.asarray(result, known.dtype)
                 is_as_inferred = known.admits(known.with_dims(y.shape))
                 return [Known(y)] if is_as_inferred and y.nbytes <= room else None
@@ -84,26 +85,14 @@ class OpaqueFolder:
         """The elements of an operand that constants alone decide."""
         if type(operand) is Known:
             return None if operand.is_symbolic else operand.array
-        pending = [operand]
-        while pending:
-            op = (value := pending.pop()).owner
-            if value in self.arrays:
-                continue
-            if not isinstance(op, g.Op) or not _is_computable(op):
-                self.arrays[value] = None
-            elif missing := [x for x in op.inputs if x not in self.arrays]:
-                pending += value, *missing
-            else:
-                self.arrays.update(dict.fromkeys(op.outputs))
-                arrays = [array for x in op.inputs if (array := self.arrays[x]) is not None]
-                if len(arrays) == len(op.inputs):
-                    with suppress(NpucError):
-                        self.arrays.update(zip(op.outputs, g.evaluate(op, arrays), strict=True))
-        return self.arrays[operand]
+        try:
+            return self.evaluated(operand)
+        except NpucError:
+            return None
 
 
 def _is_computable(op: g.Op) -> bool:
-    if op.regions or not op.is_pure or op.is_quantized:
+    if not op.is_pure or op.is_quantized:
         return False
     entries = [e for v in op.attrs.values() for e in (v if isinstance(v, tuple) else (v,))]
     is_small = op.result.type.is_static and math.prod(op.result.type.static_shape) <= _MOST_ELEMENTS

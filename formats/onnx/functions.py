@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from ...errors import NpucError
-from .protos import STANDARD, nested_nodes, pb, subgraphs, without
+from .protos import STANDARD, domain_of, nested_nodes, pb, subgraphs, without
 from .scopes import UniqueNames, local_names, names_read, rename
 
 Functions = Mapping[tuple[str, str, str], pb.FunctionProto]
@@ -64,7 +64,11 @@ def _expand(model: pb.ModelProto, functions: Functions) -> None:
 def inlined_where_safe(model: pb.ModelProto) -> pb.ModelProto:
     """A model in which only those functions remain whose bodies might not mean the same."""
     functions = by_key(model.functions)
-    safe = {key: f for key, f in functions.items() if _is_portable(f, model)}
+    versions: dict[str, int] = {}
+    for holder in (model, *model.functions):
+        for entry in holder.opset_import:
+            versions.setdefault(domain_of(entry), entry.version)
+    safe = {key: f for key, f in functions.items() if _is_portable(f, versions)}
     if _expanded_size(model.graph.node, functions, {}) > _MOST_NODES:
         raise NpucError(f"its local functions come to more than the limit of {_MOST_NODES} nodes")
     if not safe:
@@ -79,16 +83,12 @@ def inlined_where_safe(model: pb.ModelProto) -> pb.ModelProto:
     return result
 
 
-def _is_portable(function: pb.FunctionProto, model: pb.ModelProto) -> bool:
+def _is_portable(function: pb.FunctionProto, versions: Mapping[str, int]) -> bool:
     """A runtime prefers its own op to a function of that name, and an opset may change an op."""
     if function.domain in STANDARD or function.domain.startswith(("ai.onnx", "com.microsoft")):
         return False
-    versions: dict[str, int] = {}
-    for holder in (model, *model.functions):
-        for entry in holder.opset_import:
-            versions.setdefault("" if entry.domain in STANDARD else entry.domain, entry.version)
     for entry in function.opset_import:
-        if (version := versions["" if entry.domain in STANDARD else entry.domain]) != entry.version:
+        if (version := versions[domain_of(entry)]) != entry.version:
             nodes = (inner for node in function.node for inner in nested_nodes(node))
             if not all(_is_unchanged(node, entry, version) for node in nodes):
                 return False
@@ -98,9 +98,8 @@ def _is_portable(function: pb.FunctionProto, model: pb.ModelProto) -> bool:
 def _is_unchanged(node: pb.NodeProto, own: pb.OperatorSetIdProto, version: int) -> bool:
     from onnx import defs
 
-    if node.domain != own.domain and not (node.domain in STANDARD and own.domain in STANDARD):
+    if (domain := domain_of(node)) != domain_of(own):
         return True
-    domain = "" if node.domain in STANDARD else node.domain
     try:
         schemas = [defs.get_schema(node.op_type, each, domain) for each in (own.version, version)]
     except (defs.SchemaError, TypeError):

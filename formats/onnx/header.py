@@ -12,6 +12,7 @@ from ...dialects.syntax import Literal
 from .functions import Functions, by_key, callee
 from .protos import STANDARD, parse, pb
 
+HEADER = "onnx.header"
 DEFAULT_OPSET = 21
 """For a graph that did not come from ONNX."""
 _UNSPEAKABLE = re.compile(r"[^A-Za-z0-9_.]+")
@@ -47,11 +48,11 @@ class Header:
         stored = {
             key: value.data for key, value in module.attributes.items() if type(value) is Literal
         }
-        if "onnx.header" not in stored:
+        if HEADER not in stored:
             model = pb.ModelProto(producer_name="npuc")
             model.opset_import.add(domain="", version=DEFAULT_OPSET)
             return cls(model)
-        model = parse(pb.ModelProto, stored["onnx.header"], "the attribute 'onnx.header'")
+        model = parse(pb.ModelProto, stored[HEADER], f"the attribute '{HEADER}'")
         lists = (stored.get(key, ()) for key in ("onnx.files", "onnx.nonzero", "onnx.kinds"))
         return cls(model, *lists)
 
@@ -60,7 +61,7 @@ class Header:
             "onnx.files": self.files,
             "onnx.nonzero": self.nonzero,
             "onnx.kinds": self.kinds,
-            "onnx.header": self.model.SerializeToString(),
+            HEADER: self.model.SerializeToString(),
         }
         module.attributes.update({key: Literal(value) for key, value in stored.items() if value})
 

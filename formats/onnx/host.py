@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 from onnx import numpy_helper
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Block
 
 from ...dialects import graph as g
 from ...dialects.fields import Invalid
@@ -23,20 +23,19 @@ from .functions import inlined
 from .header import Header
 from .inference import alone, first_line
 from .kernels import VETTED
-from .kernels.table import NEWEST, Data, Meaning, Via, runnable
+from .kernels.table import NEWEST, Data, Entry, Via
 from .node import IMPORTERS
 from .ops import load_rare_families
-from .ops.opaque import foreign_constant
 from .ops.table import own_node
-from .protos import kind_of, nested_nodes, parse, pb
+from .protos import STANDARD, foreign_constant, kind_of, nested_nodes, node_of, pb
 from .reading import ModelFile
-from .vetting import Graph, Scope
+from .vetting import VettedGraph, Vocabulary
 
 _Program = Callable[..., list[g.Array]]
 _Shown = tuple[DType, tuple[int, ...], bytes | None] | None
 """What an importer is shown of an operand: its type, and perhaps its elements."""
 _CACHED_BYTES = 4096
-_STANDARD = "", "ai.onnx", "ai.onnx.ml"
+_OWN_DOMAINS = *STANDARD, "ai.onnx.ml"
 
 
 class _OneNode(NodeExpander):
@@ -48,7 +47,7 @@ class _OneNode(NodeExpander):
         values = [self.b.value(y) for y in results]
         self.block.add_op(g.Yield.create(operands=values))
         remove_dead(self.block)  # an importer that declined may have built some ops
-        return runnable(self.block, values)
+        return _runnable(self.block, values)
 
     def _operand(self, shown: _Shown) -> Operand | None:
         if shown is None:
@@ -59,6 +58,24 @@ class _OneNode(NodeExpander):
                 g.Value, self.block.insert_arg(g.tensor(dtype, shape), len(self.block.args))
             )
         return Known(np.frombuffer(data, dtype).reshape(shape))
+
+
+def _runnable(block: Block, results: Sequence[g.Value]) -> _Program:
+    """The function from a block's arguments to these of its values."""
+    ops = [(op, op.inputs) for op in g.body_ops(block) if not isinstance(op, g.Constant)]
+    read = [*results, *(x for _, inputs in ops for x in inputs)]
+    constants = {x: array for x in read if (array := g.array_of(x)) is not None}
+
+    def run(*operands: g.Array) -> list[g.Array]:
+        arrays: dict[object, g.Array] = {
+            **constants,
+            **dict(zip(block.args, operands, strict=True)),
+        }
+        for op, inputs in ops:
+            arrays.update(zip(op.results, g.evaluate(op, [arrays[x] for x in inputs]), strict=True))
+        return [arrays[y] for y in results]
+
+    return run
 
 
 def _imported(node: bytes, opset: int, shown: tuple[_Shown, ...]) -> _Program | str:
@@ -88,14 +105,14 @@ def natively(node: pb.NodeProto, opset: int, operands: Sequence[g.Array | None])
     raise Invalid(found)
 
 
-def _plugged_in(model: pb.ModelProto) -> dict[str, Meaning]:
+def _plugged_in(model: pb.ModelProto) -> dict[str, Entry]:
     """A plug-in answers for the ops of its own domain. Its importer must read every attribute."""
     names = {kind.onnx: list(kind.fields) for kind in g.OPS.values() if own_node(kind)}
     for node in (inner for outer in model.graph.node for inner in nested_nodes(outer)):
         if kind_of(node) in IMPORTERS and node.domain not in NEWEST:
             names.setdefault(kind_of(node), []).extend(a.name for a in node.attribute)
     return {
-        str(kind): Meaning(Via.IMPORTER, dict.fromkeys(attributes, ()))
+        str(kind): Entry(Via.IMPORTER, dict.fromkeys(attributes, ()))
         for kind, attributes in names.items()
     }
 
@@ -114,27 +131,29 @@ class HostRunner:
     def __init__(self, module: ModuleOp) -> None:
         load_rare_families()
         self.header = Header.of(module)
-        self.graphs: dict[bytes, tuple[pb.NodeProto, Graph | None]] = {}
+        self.graphs: dict[bytes, tuple[pb.NodeProto, VettedGraph | None]] = {}
 
     def custom_kind(self, op: g.Opaque) -> str | None:
         """The op of another party's domain, in or under this one, that nothing gives a meaning."""
         with _naming(op):
-            model = inlined(alone(parse(pb.NodeProto, op.node, "the node"), self.header))
+            model = inlined(alone(node_of(op), self.header))
         nodes = (inner for outer in model.graph.node for inner in nested_nodes(outer))
-        kinds = (kind_of(node) for node in nodes if node.domain not in _STANDARD)
+        kinds = (kind_of(node) for node in nodes if node.domain not in _OWN_DOMAINS)
         return next((k for k in kinds if k not in VETTED and k not in _plugged_in(model)), None)
 
-    def vetted(self, op: g.Opaque) -> tuple[pb.NodeProto, Graph | None]:
+    def vetted(self, op: g.Opaque) -> tuple[pb.NodeProto, VettedGraph | None]:
         """An op's node and what runs it, or an error that says why the host cannot.
 
         A Constant whose operand holds its bytes needs nothing to run it.
         """
         if op.node not in self.graphs:
             with _naming(op):
-                node, graph = parse(pb.NodeProto, op.node, "the node"), None
+                node, graph = node_of(op), None
                 if not op.inputs or foreign_constant(node) is None:
                     model = inlined(alone(node, self.header))
-                    graph = Graph(model.graph, Scope(model, natively, _plugged_in(model)))
+                    graph = VettedGraph(
+                        model.graph, Vocabulary(model, natively, _plugged_in(model))
+                    )
                 self.graphs[op.node] = node, graph
         return self.graphs[op.node]
 

@@ -24,7 +24,7 @@ from .header import Header, hint_for
 from .interface import fixed_arrays, input_types
 from .node import Node, converted
 from .ops import importer_for
-from .protos import OPSETS, kind_of, pb, without
+from .protos import OPSETS, Type, kind_of, pb, without
 from .reading import ModelFile
 from .scopes import Wired, in_order
 from .state import IllFormed, ImportState
@@ -235,7 +235,7 @@ class GraphImporter(ImportState):
         return converted(convert, Node(message, kind, operands, self))
 
     def _kept(self, message: pb.NodeProto, inputs: Sequence[Operand | None]) -> Sequence[Operand]:
-        types: Sequence[g.Tensor | g.Foreign] = ()
+        types: Sequence[Type] = ()
         if message.domain == "com.microsoft" or message.op_type in _WIDER_IN_RUNTIME:
             from .node_types import types_of_meaning
 

@@ -17,7 +17,9 @@ from .header import Header
 from .protos import (
     STANDARD,
     Type,
+    domain_of,
     graph_type,
+    has_subgraphs,
     nested_nodes,
     pb,
     subgraphs,
@@ -35,7 +37,7 @@ def alone(node: pb.NodeProto, header: Header) -> pb.ModelProto:
     source = header.model
     model = pb.ModelProto(ir_version=max(source.ir_version, 4))
     for entry in source.opset_import:
-        domain = "" if entry.domain in STANDARD else entry.domain
+        domain = domain_of(entry)
         model.opset_import.add(domain=domain, version=entry.version)
     model.graph.name = "node"
     model.graph.node.append(node)
@@ -158,7 +160,7 @@ class TypeOracle:
             for entry in model.opset_import:
                 entry.version = entry.version if entry.domain else max(entry.version, WINDOWS_FIXED)
         # A branch that is never taken may well be ill-shaped.
-        is_strict = not is_call and not any(True for _ in subgraphs(node))
+        is_strict = not is_call and not has_subgraphs(node)
         try:
             if is_strict:
                 checker.check_node(model.graph.node[0], checker_context(model))
@@ -206,7 +208,7 @@ def _doubted(known: Type, trusted: int) -> Type:
         return known.with_dims(
             (*known.dims[:trusted], *(anonymous() for _ in known.dims[trusted:]))
         )
-    message = type_message(known, lambda _: None)
+    message = type_message(known)
     inner = item_type(message)
     for size in inner.tensor_type.shape.dim[trusted:]:
         size.Clear()

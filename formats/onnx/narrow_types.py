@@ -11,8 +11,18 @@ from ...dialects.fields import require
 from ...dialects.graph import Value
 from ...dialects.graph.codes import BITS, codes_per_byte, decoded, storage_of
 from .arithmetic import Operand
-from .ops.opaque import foreign_constant
-from .protos import BFLOAT16, CODES, parse, pb, tensor_message, without
+from .protos import (
+    BFLOAT16,
+    CODES,
+    Type,
+    add_attribute,
+    foreign_constant,
+    node_of,
+    parse,
+    pb,
+    tensor_message,
+    without,
+)
 
 _FORMATS = {
     code: format
@@ -34,7 +44,7 @@ def constant_numbers(b: g.Builder, x: Operand) -> Value | None:
     op = getattr(x, "owner", None)
     if not isinstance(op, g.Opaque) or op.kind != "Constant":
         return None
-    tensor = foreign_constant(parse(pb.NodeProto, op.node, "a constant"))
+    tensor = foreign_constant(node_of(op))
     if tensor is None or (format := _FORMATS.get(tensor.data_type)) is None:
         return None
     raw, storage = g.array_of(op.x) if op.inputs else None, storage_of(format)
@@ -69,10 +79,10 @@ def in_float32(node: pb.NodeProto) -> pb.NodeProto:
     return node
 
 
-def host_cast(b: g.Builder, x: Value, result: g.Tensor | g.Foreign) -> Value:
+def host_cast(b: g.Builder, x: Value, result: Type) -> Value:
     """The Cast by which the host turns bfloat16 into float32, or back."""
     node = pb.NodeProto(op_type="Cast", input=["x"], output=["y"])
-    node.attribute.add(name="to", type=pb.AttributeProto.INT, i=element_code(result))
+    add_attribute(node, "to", element_code(result))
     attrs = {"kind": "Cast", "node": node.SerializeToString(), "names": ["x"]}
     return b.insert(g.Opaque.make([x], attrs, types=[result]))[0]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from xdsl.ir import Attribute, OpResult, SSAValue
 
@@ -11,7 +11,7 @@ from ...dialects import graph as g
 from ...dialects.fields import REQUIRED, Invalid, integer, integers
 from ...dialects.symbolic import Dims, anonymous
 from .arithmetic import SMALL, Known, Operand, Unsupported, supported
-from .protos import attribute_value, pb
+from .protos import Type, attribute_value, pb
 from .state import ImportState
 
 __all__ = ["IMPORTERS", "Imported", "Node", "converted", "importer", "resolve_axis", "supported"]
@@ -95,7 +95,7 @@ class Node:
             raise Unsupported("needs a constant")
         return known.array
 
-    def scalar(self, index: int) -> Any:
+    def scalar(self, index: int) -> float:
         array = self.constant(index)
         supported(array.size == 1, "needs one element")
         return array.item()
@@ -157,7 +157,7 @@ class Node:
         outputs = self.message.output
         return index < len(outputs) and outputs[index] in self.graph.used
 
-    def keep(self, *types: g.Tensor | g.Foreign) -> Sequence[g.Value]:
+    def keep(self, *types: Type) -> Sequence[g.Value]:
         """Leave the node opaque, with better result types than ONNX would infer."""
         self.attributes.clear()
         self.unread.clear()

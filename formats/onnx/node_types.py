@@ -11,13 +11,13 @@ from .meanings import MEANINGS
 from .meanings.table import Unsized
 from .narrow_types import constant_numbers, element_code
 from .node import Node, converted
-from .protos import BFLOAT16, kind_of, pb
+from .protos import BFLOAT16, Type, kind_of, pb
 from .state import ImportState
 
 
 def types_of_meaning(
     message: pb.NodeProto, inputs: Sequence[Operand | None], graph: ImportState
-) -> Sequence[g.Tensor | g.Foreign]:
+) -> Sequence[Type]:
     """Those of the ops that the node means, which nothing reads; or none."""
     kind, count = kind_of(message), len(message.output)
     if kind not in MEANINGS or any(x and element_code(x.type) == BFLOAT16 for x in inputs):

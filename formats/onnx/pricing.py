@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,15 @@ from ...targets import host
 from ...targets.host import Work
 from ...targets.machine import Target
 from . import from_message
-from .header import Header
+from .header import HEADER, Header
 from .inference import alone
-from .protos import attribute_value, parse, pb, subgraphs, tensor_message, type_message
+from .protos import (
+    attribute_value,
+    has_subgraphs,
+    node_of,
+    tensor_message,
+    type_message,
+)
 
 _PICKERS = {"Gather", "GatherElements", "GatherND", "Slice", "Shape", "Size", "SequenceAt"}
 """They read no more of an operand than they write."""
@@ -46,22 +53,28 @@ def _shaped(value: SSAValue | None) -> _Shaped:
         return _Shaped()
     if isinstance(value.type, g.Tensor):
         return _Shaped(host.least_dims(value.type.dims), value.type.dtype)
-    declared = type_message(value.type, lambda _: None).tensor_type
+    declared = type_message(value.type).tensor_type
     if not declared.HasField("shape"):
         return _Shaped()
     return _Shaped([max(size.dim_value, 0) for size in declared.shape.dim])
 
 
+@lru_cache(maxsize=1)
+def _header(stored: Attribute | None) -> Header:
+    """It holds a name for each value, so a model's ops share one reading of it."""
+    return Header.of(ModuleOp([], {HEADER: stored} if stored else {}))
+
+
 class _Node:
     def __init__(self, op: g.Opaque) -> None:
-        self.op, self.message = op, parse(pb.NodeProto, op.node, f"layer '{g.called(op)}'")
+        self.op, self.message = op, node_of(op)
         self.values: dict[str, SSAValue] = dict(zip(op.names, op.inputs, strict=True))
         self.attributes = {a.name: attribute_value(a) for a in self.message.attribute}
         self.results = [y for y, name in zip(op.results, self.message.output, strict=False) if name]
         """Without the optional ones that the node leaves out."""
         self.y = _shaped(next(iter(self.results), None))
         top = op.get_toplevel_object()
-        self.header = Header.of(top if isinstance(top, ModuleOp) else ModuleOp([]))
+        self.header = _header(top.attributes.get(HEADER) if isinstance(top, ModuleOp) else None)
 
     def value(self, position: int) -> SSAValue | None:
         names = self.message.input
@@ -93,7 +106,7 @@ def _plain(n: _Node, target: Target) -> Work:
     if kind in _TAPS:
         written *= _TAPS[kind](n)
     work += host.streaming(target, max([written, *(nbytes for _, nbytes in reads)]))
-    if "::" in kind or n.header.function(n.message) or any(subgraphs(n.message)):
+    if "::" in kind or n.header.function(n.message) or has_subgraphs(n.message):
         return work + Work(unknown="npuc does not know what it computes")
     return work
 
@@ -184,7 +197,7 @@ def _imported(n: _Node, name: str, types: Sequence[Attribute] = ()) -> Block | N
         else:
             graph.initializer.append(tensor_message(array, captured))
     for argument, known in arguments.items():
-        graph.input.add(name=argument, type=type_message(known, lambda _: None))
+        graph.input.add(name=argument, type=type_message(known))
     try:
         return entry(from_message(model)).body.block
     except NpucError:

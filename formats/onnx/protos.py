@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Callable, Iterable, Iterator
-from importlib.machinery import SourceFileLoader
 from itertools import repeat
-from pathlib import Path
-from types import ModuleType, UnionType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -17,25 +13,17 @@ from ...dialects import graph as g
 from ...dialects.graph.types import MAX_RANK, DType
 from ...dialects.symbolic import Dim, Expr
 from ...errors import NpucError
+from ..generated import load_alone
 
 M = TypeVar("M", bound="ProtoMessage")
 Type = g.Tensor | g.Foreign
-
-
-def _message_classes() -> ModuleType:
-    """Load ONNX's generated module alone: `import onnx` takes longer than most models do."""
-    package = importlib.util.find_spec("onnx")
-    source = Path(str(package and package.origin)).with_name("onnx_ml_pb2.py")
-    module = ModuleType("onnx.onnx_ml_pb2")
-    SourceFileLoader(module.__name__, str(source)).exec_module(module)
-    return module
 
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message as ProtoMessage
     from onnx import onnx_ml_pb2 as pb
 else:
-    pb = _message_classes()
+    pb = load_alone("onnx.onnx_ml_pb2")  # `import onnx` takes longer than most models do
 
 OPSETS = range(7, 30)
 STANDARD = ("", "ai.onnx")
@@ -55,7 +43,7 @@ CODES = {dtype: code for code, dtype in DTYPES.items()}
 _KINDS = pb.AttributeProto
 _SCALARS = {_KINDS.INT: "i", _KINDS.FLOAT: "f", _KINDS.TENSOR: "t", _KINDS.GRAPH: "g"}
 _LISTS = {_KINDS.INTS: "ints", _KINDS.FLOATS: "floats"}
-_INTEGERS, _REALS = int | np.integer, float | np.floating
+_INTEGERS, _REALS = (int, np.integer), (float, np.floating)
 
 
 def without(message: M, *fields: str) -> M:
@@ -110,7 +98,7 @@ def add_attribute(node: pb.NodeProto, name: str, value: object) -> None:
         add(name=name, type=_KINDS.FLOATS, floats=cast("list[float]", items))
 
 
-def _holds(items: Iterable[object], kinds: type | UnionType) -> bool:
+def _holds(items: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
     return all(map(isinstance, items, repeat(kinds)))
 
 
@@ -173,7 +161,9 @@ def is_numbered(size: pb.TensorShapeProto.Dimension) -> bool:
     return size.HasField("dim_value") and size.dim_value >= 0
 
 
-def type_message(known: Attribute, name: Callable[[Expr], str | None]) -> pb.TypeProto:
+def type_message(
+    known: Attribute, name: Callable[[Expr], str | None] = lambda _: None
+) -> pb.TypeProto:
     """The message for a type. `name` gives a dynamic size's name, if it is to have one."""
     if isinstance(known, g.Foreign):
         return parse(pb.TypeProto, known.data, "a foreign type")
@@ -192,9 +182,27 @@ def type_message(known: Attribute, name: Callable[[Expr], str | None]) -> pb.Typ
 
 
 def as_bfloat16(known: g.Tensor) -> g.Foreign:
-    message = type_message(known, lambda _: None)
+    message = type_message(known)
     message.tensor_type.elem_type = BFLOAT16
     return g.Foreign(message.SerializeToString())
+
+
+def node_of(op: g.Opaque) -> pb.NodeProto:
+    """The node that an opaque op holds."""
+    return parse(pb.NodeProto, op.node, f"layer '{g.called(op)}'")
+
+
+def constant_node(tensor: pb.TensorProto, name: str) -> pb.NodeProto:
+    node = pb.NodeProto(op_type="Constant", output=[name])
+    node.attribute.add(name="value", type=_KINDS.TENSOR, t=tensor)
+    return node
+
+
+def foreign_constant(node: pb.NodeProto) -> pb.TensorProto | None:
+    """The tensor of an opaque Constant. If the op has an operand, that holds its raw bytes."""
+    if kind_of(node) == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+        return node.attribute[0].t
+    return None
 
 
 def parse(kind: type[M], data: bytes, what: str) -> M:

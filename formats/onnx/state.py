@@ -17,7 +17,7 @@ from .arithmetic import Folder, Known, Operand
 from .folding import OpaqueFolder, identity
 from .header import Header
 from .inference import TypeOracle
-from .protos import kind_of, pb, subgraphs, without
+from .protos import constant_node, has_subgraphs, kind_of, pb, without
 from .reading import ModelFile
 from .scopes import hoist_external, names_read
 
@@ -63,12 +63,8 @@ class ImportState(ABC):
         """Build in a block that may not run, so that what is learnt there stays there."""
         b = self.b
         outer = b.block, b.layer, b.sizes, self.twins, self.nonzero
-        b.block, b.sizes, self.twins, self.nonzero = (
-            block,
-            set(b.sizes),
-            ChainMap({}, self.twins),
-            {},
-        )
+        b.block, b.sizes = block, set(b.sizes)
+        self.twins, self.nonzero = ChainMap({}, self.twins), {}
         try:
             yield
         finally:
@@ -83,13 +79,12 @@ class ImportState(ABC):
         """A tensor of a foreign type is an opaque Constant, whose operand holds its raw bytes."""
         if (array := self.file.array(tensor)) is not None:
             return Known(array, name=name)
-        node = pb.NodeProto(op_type="Constant", output=[name])
-        stored = node.attribute.add(name="value", type=pb.AttributeProto.TENSOR, t=tensor).t
+        node = constant_node(tensor, name)
         operands: list[g.Value] = []
         if (data := self.file.raw(tensor)) is not None:
             operands.append(self.b.constant(np.frombuffer(data, np.uint8)))
             for field in ("raw_data", "data_location", "external_data"):
-                stored.ClearField(field)
+                node.attribute[0].t.ClearField(field)
         known = pb.TypeProto()
         known.tensor_type.elem_type = tensor.data_type
         known.tensor_type.shape.SetInParent()
@@ -108,7 +103,7 @@ class ImportState(ABC):
         inputs: Sequence[Operand | None],
         types: Sequence[Attribute] = (),
     ) -> Sequence[g.Value]:
-        if any(True for _ in subgraphs(message)):
+        if has_subgraphs(message):
             message = without(message)  # a loop's body may be read again, as it was
         given: dict[str, Operand | None] = {
             t.name: self.constant(t, t.name) for t in hoist_external(message)

@@ -80,7 +80,7 @@ def at_opset(
         if (array := g.array_of(value)) is not None and array.size <= SMALL:
             model.graph.initializer.append(tensor_message(array, name))
         else:
-            model.graph.input.add(name=name, type=type_message(value.type, lambda _: None))
+            model.graph.input.add(name=name, type=type_message(value.type))
     try:
         model = inlined(model)
         names = UniqueNames(*operands, *(name for n in model.graph.node for name in n.output))

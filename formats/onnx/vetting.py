@@ -22,12 +22,10 @@ from ...dialects.graph import Array
 from ...dialects.graph.types import DType
 from .functions import inlined
 from .kernels import VETTED
-from .kernels.table import NEWEST, Data, Meaning, Via
-from .protos import CODES, STANDARD, attribute_value, kind_of, pb
+from .kernels.table import NEWEST, Data, Entry, Via
+from .protos import CODES, attribute_value, domain_of, kind_of, pb
 from .scopes import in_order
 
-Schema = Any
-"""An `OpSchema`, whose stubs are incomplete, or None for an op that ONNX does not define."""
 Values = Mapping[str, Data]
 Natively = Callable[[pb.NodeProto, int, Sequence[Array | None]], Sequence[Array]]
 """Runs a node of some opset with graph ops, or raises `Invalid`."""
@@ -37,26 +35,27 @@ def _without_importers(*_: object) -> Sequence[Array]:
     raise Invalid("it needs an importer")
 
 
-class Scope:
+class Vocabulary:
     """What nodes mean under a model's opsets."""
 
     def __init__(
         self,
         model: pb.ModelProto,
         natively: Natively = _without_importers,
-        extra: Mapping[str, Meaning] | None = None,
+        extra: Mapping[str, Entry] | None = None,
     ) -> None:
-        entries = sorted((entry.version, _domain(entry)) for entry in model.opset_import)
-        self.opsets = {domain: version for version, domain in entries}
+        imports = sorted((each.version, domain_of(each)) for each in model.opset_import)
+        self.opsets = {domain: version for version, domain in imports}
         self.natively, self.extra = natively, extra or {}
 
-    def meaning(self, node: pb.NodeProto) -> tuple[Meaning, Schema]:
-        kind, domain = kind_of(node), _domain(node)
-        meaning = VETTED.get(kind) or self.extra.get(kind)
-        if meaning is None:
+    def entry(self, node: pb.NodeProto) -> tuple[Entry, defs.OpSchema | None]:
+        """A node's entry, and its schema if ONNX defines the op."""
+        kind, domain = kind_of(node), domain_of(node)
+        entry = VETTED.get(kind) or self.extra.get(kind)
+        if entry is None:
             raise Invalid(f"npuc has no implementation of {kind}")
         if kind not in VETTED or not defs.has(node.op_type, domain):
-            return meaning, None
+            return entry, None
         opset, known = self.opsets.get(domain, 0), _newest_known(domain)
         if kind == "LayerNormalization":  # ONNX Runtime's optimiser writes it at any opset
             opset = max(opset, 17)
@@ -64,11 +63,7 @@ class Scope:
         schema = defs.get_schema(node.op_type, opset, domain)
         is_vetted = opset <= known and schema.since_version <= NEWEST[domain]
         require(is_vetted, f"npuc knows {kind} only up to opset {NEWEST[domain]}, not at {opset}")
-        return meaning, schema
-
-
-def _domain(holder: pb.NodeProto | pb.OperatorSetIdProto) -> str:
-    return "" if holder.domain in STANDARD else holder.domain
+        return entry, schema
 
 
 def _newest_known(domain: str) -> int:
@@ -76,12 +71,12 @@ def _newest_known(domain: str) -> int:
     return max(NEWEST[domain], 0 if domain else defs.onnx_opset_version())
 
 
-class Graph:
-    def __init__(self, graph: pb.GraphProto, scope: Scope) -> None:
+class VettedGraph:
+    def __init__(self, graph: pb.GraphProto, vocabulary: Vocabulary) -> None:
         self.graph = graph
         self.constants = {t.name: _array(t) for t in graph.initializer}
         self.constants |= {t.values.name: _dense(t) for t in graph.sparse_initializer}
-        self.steps = [Step(node, scope) for node, _, _ in in_order(graph.node)]
+        self.steps = [VettedNode(node, vocabulary) for node, _, _ in in_order(graph.node)]
 
     def run(self, outer: Values, operands: Sequence[Data] = ()) -> list[Data]:
         names = [info.name for info in self.graph.input]
@@ -97,7 +92,7 @@ class Graph:
 class _Body:
     """A graph, with the values around its node."""
 
-    def __init__(self, graph: Graph, outer: Values) -> None:
+    def __init__(self, graph: VettedGraph, outer: Values) -> None:
         self.graph, self.outer, self.message = graph, outer, graph.graph
 
     def __call__(self, *operands: Data) -> list[Data]:
@@ -112,40 +107,38 @@ class _Body:
         return np.empty((0, *(max(size.dim_value, 0) for size in row.shape.dim)), dtype)
 
 
-class Step:
-    """A vetted node."""
-
-    def __init__(self, node: pb.NodeProto, scope: Scope) -> None:
-        self.node, self.scope, self.kind = node, scope, kind_of(node)
+class VettedNode:
+    def __init__(self, node: pb.NodeProto, vocabulary: Vocabulary) -> None:
+        self.node, self.vocabulary, self.kind = node, vocabulary, kind_of(node)
         self.inputs: list[str] = list(node.input)
         self.outputs: list[str] = list(node.output)
-        self.opset = scope.opsets.get("", 0)
-        self.meaning, self.schema = scope.meaning(node)
+        self.opset = vocabulary.opsets.get("", 0)
+        self.entry, self.schema = vocabulary.entry(node)
         self.attributes = self._vetted_attributes()
         self._vet_operands()
-        compute = self.meaning.compute
+        compute = self.entry.compute
         parameters = {} if isinstance(compute, Via) else _keywords(compute)
         self.keywords = {key: x for key, x in self.attributes.items() if key in parameters}
         self.keywords |= {"node": self} if "node" in parameters else {}
         for key, is_required in parameters.items():
             require(key in self.keywords or not is_required, f"{self.kind} lacks '{key}'")
-        self.definitions: dict[tuple[bytes, ...], Graph] = {}
+        self.definitions: dict[tuple[bytes, ...], VettedGraph] = {}
 
     def _vetted_attributes(self) -> dict[str, object]:
         known = self.schema.attributes if self.schema else {}
         given = {key: a.default_value for key, a in known.items() if a.default_value.type}
         for attribute in self.node.attribute:
             key = attribute.name
-            is_known = key in self.meaning.attributes and (key in known or not self.schema)
+            is_known = key in self.entry.attributes and (key in known or not self.schema)
             require(is_known, f"{self.kind} has no attribute '{key}' at this opset")
-            is_typed = key not in known or attribute.type == int(known[key].type)
+            is_typed = key not in known or attribute.type == int(cast("int", known[key].type))
             require(is_typed, f"the attribute '{key}' of {self.kind} has the wrong type")
             given[key] = attribute
         for key, attribute in known.items():
             require(key in given or not attribute.required, f"{self.kind} lacks '{key}'")
         values = {key: self._value(attribute) for key, attribute in given.items()}
         for key, value in values.items():
-            if (allowed := self.meaning.attributes.get(key)) and value not in allowed:
+            if (allowed := self.entry.attributes.get(key)) and value not in allowed:
                 raise Invalid(f"npuc has no implementation of {self.kind} with {key} = {value!r}")
         return values
 
@@ -156,7 +149,7 @@ class Step:
             case pb.AttributeProto.SPARSE_TENSOR:
                 return _dense(attribute.sparse_tensor)
             case pb.AttributeProto.GRAPH:
-                return Graph(attribute.g, self.scope)
+                return VettedGraph(attribute.g, self.vocabulary)
             case _:
                 return attribute_value(attribute)
 
@@ -169,7 +162,7 @@ class Step:
             for formal, name in zip(s.inputs, [*self.inputs, *[""] * len(s.inputs)], strict=False):
                 is_needed = formal.option == defs.OpSchema.FormalParameterOption.Single
                 require(name or not is_needed, f"{self.kind} lacks its input '{formal.name}'")
-        refuses = self.meaning.refuses
+        refuses = self.entry.refuses
         if refuses and (why := refuses(self.attributes, self.inputs, self.outputs)):
             raise Invalid(f"npuc has no implementation of this {self.kind}: {why}")
 
@@ -179,15 +172,15 @@ class Step:
         return np.random.RandomState(int(seed) % 2**32 if isinstance(seed, int | float) else None)
 
     def natively(self, *operands: Array | None) -> tuple[Array, ...]:
-        """Graph ops lack the rare element types: those are moved as integers, or widened."""
+        """VettedGraph ops lack the rare element types: those are moved as integers, or widened."""
         given = dict(enumerate(operands))
-        places = range(len(operands))[self.meaning.moves or slice(0)]
+        places = range(len(operands))[self.entry.moves or slice(0)]
         moved = {index: x for index in places if (x := operands[index]) is not None}
         codes, decode = _encoded(list(moved.values()))
         given.update(zip(moved, codes, strict=True))
         plain = [x if x is None or x.dtype in CODES else _numbers(x) for x in given.values()]
         require(all(x is None or x.dtype in CODES for x in plain), "it does not take this type")
-        return tuple(map(decode, self.scope.natively(self.node, self.opset, plain)))
+        return tuple(map(decode, self.vocabulary.natively(self.node, self.opset, plain)))
 
     def run(self, values: Values) -> list[Data]:
         operands = [values[name] if name else None for name in self.inputs]
@@ -195,13 +188,13 @@ class Step:
         return self._typed(results if isinstance(results, tuple) else (results,), operands)
 
     def _results(self, operands: Sequence[Data], values: Values) -> object:
-        compute = self.meaning.compute
+        compute = self.entry.compute
         if not isinstance(compute, Via):
             keywords = {
-                key: _Body(x, values) if isinstance(x, Graph) else x
+                key: _Body(x, values) if isinstance(x, VettedGraph) else x
                 for key, x in self.keywords.items()
             }
-            if self.meaning.widens:
+            if self.entry.widens:
                 operands = [_widened(x) if isinstance(x, np.ndarray) else x for x in operands]
             return compute(*operands, **keywords)
         arrays = [None if x is None else np.asarray(x) for x in operands]
@@ -215,20 +208,24 @@ class Step:
 
     def defined_model(self, operands: Sequence[pb.TypeProto | None]) -> pb.ModelProto:
         """A model whose graph is ONNX's function for the op, and captures the node's inputs."""
+        if self.schema is None:
+            raise Invalid(f"ONNX does not define {self.kind}")
         types = [b"" if known is None else known.SerializeToString() for known in operands]
         model = _defined_model(self.node, self.attributes, self.schema, types[: len(self.inputs)])
-        for domain in self.scope.opsets.keys() - set(map(_domain, model.opset_import)):
-            model.opset_import.add(domain=domain, version=self.scope.opsets[domain])
+        for domain in self.vocabulary.opsets.keys() - set(map(domain_of, model.opset_import)):
+            model.opset_import.add(domain=domain, version=self.vocabulary.opsets[domain])
         return model
 
-    def _definition(self, operands: Sequence[Array | None]) -> Graph:
+    def _definition(self, operands: Sequence[Array | None]) -> VettedGraph:
         """ONNX's function for the op, which may depend on the operands' types."""
         messages = [None if x is None else _type_of(x) for x in operands]
         types = tuple(b"" if known is None else known.SerializeToString() for known in messages)
         if types not in self.definitions:
             model = self.defined_model(messages)
-            scope = Scope(model, self.scope.natively, self.scope.extra)
-            self.definitions = {types: Graph(model.graph, scope)}  # the latest, since a past grows
+            vocabulary = Vocabulary(model, self.vocabulary.natively, self.vocabulary.extra)
+            self.definitions = {
+                types: VettedGraph(model.graph, vocabulary)
+            }  # the latest, since a past grows
         return self.definitions[types]
 
     def _typed(self, results: Sequence[object], operands: Sequence[Data]) -> list[Data]:
@@ -259,15 +256,19 @@ def _keywords(compute: Callable[..., object]) -> dict[str, bool]:
 
 
 def _defined_model(
-    node: pb.NodeProto, attributes: Mapping[str, object], schema: Schema, types: Sequence[bytes]
+    node: pb.NodeProto,
+    attributes: Mapping[str, object],
+    schema: defs.OpSchema,
+    types: Sequence[bytes],
 ) -> pb.ModelProto:
     """A model whose graph does what the node does, and captures its inputs."""
     call = pb.NodeProto(op_type=node.op_type, input=node.input[: len(types)], output=node.output)
     call.attribute.extend(node.attribute)
-    if schema.has_context_dependent_function:
-        data = schema.get_context_dependent_function(call.SerializeToString(), list(types))
+    untyped = cast("Any", schema)  # ONNX's stubs lack these members
+    if untyped.has_context_dependent_function:
+        data = untyped.get_context_dependent_function(call.SerializeToString(), list(types))
     else:
-        data = schema.get_function_with_opset_version(schema.function_opset_versions[-1])
+        data = untyped.get_function_with_opset_version(untyped.function_opset_versions[-1])
     require(data, "ONNX does not define it for these operands")
     model = pb.ModelProto()
     function = model.functions.add()

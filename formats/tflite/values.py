@@ -10,7 +10,8 @@ from ...dialects import graph as g
 from ...dialects.fields import Invalid, require
 from ...dialects.graph import Array, Builder, Value
 from ...dialects.graph.types import Element
-from .folding import Known
+from ..evaluator import Evaluator
+from .folding import is_computable
 from .reader import Graph, TensorRecord
 from .state import State
 
@@ -85,7 +86,7 @@ class Values:
         """The real and the imaginary part of each complex tensor."""
         self.handles: dict[int, str] = {}
         """The variable that each resource tensor names."""
-        self.known, self.callers = Known(), list[int]()
+        self.known, self.callers = Evaluator(is_computable), list[int]()
 
     def __contains__(self, index: int) -> bool:
         return index in self.native or index in self.images

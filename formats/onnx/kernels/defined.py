@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .table import VETTED, Attributes, Meaning, Strings, Via
+from .table import VETTED, Attributes, Entry, Strings, Via
 
 _FIRST, _ALL = slice(1), slice(None)
 
@@ -13,7 +13,7 @@ def _enter(
     via: Via, kinds: str, names: str = "", moves: slice | None = None, **values: tuple[object, ...]
 ) -> None:
     attributes = dict.fromkeys(names.split(), ()) | values
-    VETTED.update(dict.fromkeys(kinds.split(), Meaning(via, attributes, False, moves)))
+    VETTED.update(dict.fromkeys(kinds.split(), Entry(via, attributes, False, moves)))
 
 
 def _imported(

@@ -14,7 +14,7 @@ from ....dialects import graph as g
 from ....dialects.graph import Array
 from ....dialects.graph.resize import taps_around
 from .table import Call, Floats, Ints, along, compute, kernel, taking
-from .windows import slides
+from .windows import slidings, tap_places
 
 Taps = tuple[Array, Array]
 """Along one axis: indices and their weights, with the taps of a point on the last axis."""
@@ -210,17 +210,18 @@ def _deform_conv(
     strides: Ints = (),
 ) -> Array:
     """Samples what each tap reads, as channels for a pointwise convolution."""
-    axes = slides(x.shape[2:], w.shape[2:], strides, dilations, pads)
+    axes = slidings(x.shape[2:], w.shape[2:], strides, dilations, pads)
     rank, taps, image = len(axes), math.prod(w.shape[2:]), offsets.shape[2:]
     shifts = offsets.reshape(len(x), offset_group, *w.shape[2:], rank, *image)
     parts = x.reshape(len(x), offset_group, x.shape[1] // offset_group, *x.shape[2:])
     columns = np.empty((*parts.shape[:3], taps, *image), x.dtype)
     for at in np.ndindex(len(x), offset_group):
         found: list[Taps] = []
-        for axis, s in enumerate(axes):
-            places = np.expand_dims(s.places(), [a for a in range(2 * rank) if a % rank != axis])
+        for axis, (s, size) in enumerate(zip(axes, x.shape[2:], strict=True)):
+            others = [a for a in range(2 * rank) if a % rank != axis]
+            places = np.expand_dims(tap_places(s, size), others)
             centres = places.astype(x.dtype) + shifts[at].take(axis, rank)
-            found.append(_zero_outside(taps_around(centres, "linear"), s.size))
+            found.append(_zero_outside(taps_around(centres, "linear"), size))
         columns[at] = _sampled(parts[at], found).reshape(columns.shape[2:])
     if mask is not None:
         columns *= mask.reshape(len(x), offset_group, 1, taps, *image)

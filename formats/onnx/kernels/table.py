@@ -12,7 +12,7 @@ import numpy as np
 from xdsl.ir import Block
 
 from ....dialects import graph as g
-from ....dialects.graph import Array, Value
+from ....dialects.graph import Array
 
 NEWEST = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "com.microsoft": 1}
 """For each domain, the last opset that has been vetted. A later version of an op is refused."""
@@ -69,7 +69,9 @@ class Via(Enum):
 
 
 @dataclass(frozen=True)
-class Meaning:
+class Entry:
+    """How the host runs one kind of node."""
+
     compute: Compute | Via
     attributes: Mapping[str, tuple[object, ...]]
     """Those that it honours, each with the values that it takes, or none if it takes any."""
@@ -81,7 +83,7 @@ class Meaning:
     """From a node's attributes, inputs and outputs: the reason not to run it, if there is one."""
 
 
-VETTED: dict[str, Meaning] = {}
+VETTED: dict[str, Entry] = {}
 """By `Name` or `domain::Name`."""
 
 KernelT = TypeVar("KernelT", bound=Compute)
@@ -107,8 +109,8 @@ def kernel(
             for p in inspect.signature(function, eval_str=True).parameters.values()
             if p.kind is p.KEYWORD_ONLY and p.name != "node"
         }
-        meaning = Meaning(function, dict.fromkeys(also, ()) | attributes, widens, moves, refuses)
-        VETTED.update(dict.fromkeys(kinds, meaning))
+        entry = Entry(function, dict.fromkeys(also, ()) | attributes, widens, moves, refuses)
+        VETTED.update(dict.fromkeys(kinds, entry))
         return function
 
     return enter
@@ -128,21 +130,6 @@ def compute_all(
 def taking(*arrays: Array) -> Block:
     """An empty block whose arguments stand for these arrays, and do not keep them alive."""
     return Block(arg_types=[g.tensor(x.dtype, x.shape) for x in arrays])
-
-
-def runnable(block: Block, results: Sequence[Value]) -> Callable[..., list[Array]]:
-    """The function from a block's arguments to these of its values."""
-    ops = [(op, op.inputs) for op in g.body_ops(block) if not isinstance(op, g.Constant)]
-    read = [*results, *(x for _, inputs in ops for x in inputs)]
-    constants = {x: array for x in read if (array := g.array_of(x)) is not None}
-
-    def run(*operands: Array) -> list[Array]:
-        arrays: dict[object, Array] = {**constants, **dict(zip(block.args, operands, strict=True))}
-        for op, inputs in ops:
-            arrays.update(zip(op.results, g.evaluate(op, [arrays[x] for x in inputs]), strict=True))
-        return [arrays[y] for y in results]
-
-    return run
 
 
 def along(vector: Array, axis: int, rank: int) -> Array:

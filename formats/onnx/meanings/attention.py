@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,13 +11,9 @@ from ....dialects.fields import flag, integer, integers, real
 from ....dialects.graph import Value
 from ....dialects.symbolic import Dim
 from ..node import Imported, Node, supported
-from ..ops.attention import attended, in_heads, joined, split_operands
+from ..ops.attention import attended, in_heads, joined, scale_of, split_operands
 from .quantized import scaled_product
 from .table import cast, counting, meaning, microsoft, optional, plus, split
-
-
-def scale_of(n: Node, q: Value) -> float:
-    return n.get("scale", real, 0.0) or 1 / math.sqrt(integer(q.type.dims[3]) or 1)
 
 
 def _sees(b: g.Builder, queries: Dim, keys: Dim, past: Dim) -> Value:

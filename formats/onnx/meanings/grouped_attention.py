@@ -10,8 +10,7 @@ from ....dialects.graph import Value
 from ....dialects.symbolic import Dim, anonymous, maximum
 from ..arithmetic import is_nameable
 from ..node import Imported, Node, supported
-from ..ops.attention import in_heads, joined
-from .attention import scale_of
+from ..ops.attention import in_heads, joined, scale_of
 from .fused import rotated
 from .table import Unsized, cast, counting, microsoft, number, optional, padded, rows_at, split
 

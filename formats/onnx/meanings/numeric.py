@@ -11,6 +11,7 @@ from ....dialects.fields import flag, integer, integers, real, require
 from ....dialects.graph import Value
 from ....dialects.graph.attention import swap_last
 from ..node import Imported, Node, resolve_axis, supported
+from ..ops.elementwise import open_bounds
 from ..ops.reductions import reduced_axes
 from ..ops.windows import pool_attributes
 from .table import cast, meaning, optional, padded, wide
@@ -20,8 +21,8 @@ from .table import cast, meaning, optional, padded, wide
 def _clip(n: Node) -> Value:
     """With bounds that are data. One that is not a number bounds nothing, as in ONNX Runtime."""
     b, x = n.b, n.input(0)
-    largest = float(np.finfo(x.type.dtype).max) if x.type.is_float else math.inf
-    for index, beyond, side in ((1, g.Less, {"min": -largest}), (2, g.Greater, {"max": largest})):
+    least, largest = open_bounds(x.type.dtype)
+    for index, beyond, side in ((1, g.Less, {"min": least}), (2, g.Greater, {"max": largest})):
         if n.has(index):
             bound = g.reshape(b, n.input(index), ())
             x = b(g.Where, b(beyond, x, bound), bound, x)

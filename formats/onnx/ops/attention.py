@@ -17,8 +17,8 @@ from ....passes.analysis.strides import trace, transposed
 from ..emitter import Emitter, Written, exporter
 from ..node import Imported, Node, importer, supported
 
-SINCE = 23
-HEADS_FIRST = (0, 2, 1, 3)
+_FIRST_OPSET = 23
+_HEADS_FIRST = (0, 2, 1, 3)
 """Between `[batch, sequence, heads, features]` and `[batch, heads, sequence, features]`."""
 
 
@@ -32,11 +32,15 @@ def split_operands(n: Node) -> list[Value]:
     """The queries, keys and values of ONNX's op, in heads."""
     operands = [n.input(index) for index in range(3)]
     rank = operands[0].type.rank
-    supported(n.opset >= SINCE and rank in (3, 4), "is not ONNX's Attention")
+    supported(n.opset >= _FIRST_OPSET and rank in (3, 4), "is not ONNX's Attention")
     counts = n.get("q_num_heads", integer, 0), n.get("kv_num_heads", integer, 0)
     if rank == 4:
         return operands
     return [in_heads(n.b, x, counts[index > 0]) for index, x in enumerate(operands)]
+
+
+def scale_of(n: Node, q: Value) -> float:
+    return n.get("scale", real, 0.0) or 1 / math.sqrt(integer(q.type.dims[3]) or 1)
 
 
 def attended(n: Node, q: Value, k: Value, v: Value, *later_masks: Value) -> Value:
@@ -44,7 +48,7 @@ def attended(n: Node, q: Value, k: Value, v: Value, *later_masks: Value) -> Valu
     masks = [n.input(3)] if n.has(3) else []
     # From opset 24 a short mask is padded, not broadcast.
     supported(all(mask.type.dims[-1:] == k.type.dims[2:3] for mask in masks), "has a short mask")
-    scale = n.get("scale", real, 0.0) or 1 / math.sqrt(integer(q.type.dims[3]) or 1)
+    scale = scale_of(n, q)
     attrs = n.given(g.Attention, "softcap", causal="is_causal") | {"guard": True, "verbatim": True}
     y = n.b(g.Attention, q, k, v, *masks, *later_masks, scale=scale, **attrs)
     return joined(n.b, y) if n.operand(0).type.rank == 3 else y
@@ -53,13 +57,13 @@ def attended(n: Node, q: Value, k: Value, v: Value, *later_masks: Value) -> Valu
 def in_heads(b: g.Builder, x: Value, heads: int) -> Value:
     supported(x.type.rank == 3 and heads > 0, "mixes ranks, or does not count its heads")
     batch, length, width = x.type.dims
-    return g.transpose(b, g.reshape(b, x, (batch, length, heads, width // heads)), HEADS_FIRST)
+    return g.transpose(b, g.reshape(b, x, (batch, length, heads, width // heads)), _HEADS_FIRST)
 
 
 def joined(b: g.Builder, y: Value) -> Value:
     """The inverse of `in_heads`."""
     batch, heads, length, features = y.type.dims
-    return g.reshape(b, g.transpose(b, y, HEADS_FIRST), (batch, length, heads * features))
+    return g.reshape(b, g.transpose(b, y, _HEADS_FIRST), (batch, length, heads * features))
 
 
 @exporter(g.Attention)
@@ -83,7 +87,9 @@ def _has_op(op: g.Attention, e: Emitter) -> bool:
     hides_nan = op.guard or op.causal or any(not mask.type.is_float for mask in op.inputs[3:])
     is_full = all(e.sizes.is_nonzero(dim) for x in op.inputs[:3] for dim in x.type.dims)
     is_as_it_came = op.verbatim and len(op.inputs) <= 4
-    return e.opset >= SINCE and keeps_scale and (is_as_it_came or (is_full and not hides_nan))
+    return (
+        e.opset >= _FIRST_OPSET and keeps_scale and (is_as_it_came or (is_full and not hides_nan))
+    )
 
 
 def _expanded(op: g.Attention, e: Emitter) -> Value | None:
@@ -167,7 +173,7 @@ def _write_packed_attention(op: g.Reshape, e: Emitter) -> Written:
     """Write Attention on rank 3, if that saves splitting the heads before it and joining them."""
     join = g.producer(op.x, g.Transpose)
     attention = join and g.producer(join.x, g.Attention)
-    if not join or not attention or join.perm != HEADS_FIRST or not _has_op(attention, e):
+    if not join or not attention or join.perm != _HEADS_FIRST or not _has_op(attention, e):
         return None
     heads = [x.type.dims[1] for x in attention.inputs[:2]]
     if not all(isinstance(count, int) for count in heads):
@@ -204,7 +210,7 @@ def _packed(b: g.Builder, x: Value) -> Value | None:
         chain.insert(0, view)
         source = view.x
     for start, source in enumerate([*(view.x for view in chain), x]):
-        runs = transposed(trace(source.type.dims, chain[start:]), x.type.dims, HEADS_FIRST)
+        runs = transposed(trace(source.type.dims, chain[start:]), x.type.dims, _HEADS_FIRST)
         if runs is not None and len(runs) < 2:
             return g.reshape(b, source, (batch, length, heads * features))
     return None

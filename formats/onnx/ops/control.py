@@ -74,7 +74,7 @@ def _built(n: Node, blocks: Sequence[Block], make: Callable[[], g.Control]) -> S
 def _unranked(types: Sequence[Attribute]) -> g.Foreign:
     """The type of a value that has one of these, which differ in more than their sizes."""
     told = next((known for known in types if known != g.Foreign(b"")), types[0])
-    message = type_message(told, lambda _: None)
+    message = type_message(told)
     if (item := item_type(message)).HasField("tensor_type"):
         item.tensor_type.ClearField("shape")
     return g.Foreign(message.SerializeToString())

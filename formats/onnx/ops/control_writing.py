@@ -145,11 +145,6 @@ def _scan(op: g.Loop, e: Emitter) -> Written:
     return names
 
 
-@exporter(g.Transpose)
-def _stacked(op: g.Transpose, e: Emitter) -> Written:
-    return e.memo.get(("stacked", op))
-
-
 def _limit(op: g.Loop, e: Emitter) -> str:
     most = None if op.most_turns is None else e.sizes.element(op.most_turns, 0)
     if op.limit is None or most is None:

@@ -111,7 +111,7 @@ def _relu(n: Node) -> Operand:
     return n.b(g.Clamp, x, min=0.0 if x.type.is_float else 0)
 
 
-def _open_bounds(dtype: DType) -> tuple[float, float]:
+def open_bounds(dtype: DType) -> tuple[float, float]:
     """What Clip takes for a missing bound. It clips the infinities."""
     largest = float(np.finfo(dtype).max) if dtype.kind == "f" else math.inf
     return -largest, largest
@@ -120,7 +120,7 @@ def _open_bounds(dtype: DType) -> tuple[float, float]:
 @importer("Clip")
 def _clip(n: Node) -> Operand:
     x = n.operand(0)
-    low, high = _open_bounds(x.type.dtype if n.opset >= 11 else np.dtype(np.float32))
+    low, high = open_bounds(x.type.dtype if n.opset >= 11 else np.dtype(np.float32))
     low = n.scalar(1) if n.has(1) else n.get("min", real, low)
     high = n.scalar(2) if n.has(2) else n.get("max", real, high)
     supported(not (math.isnan(low) or math.isnan(high)), "has a bound that is not a number")
@@ -144,7 +144,7 @@ def _write_clamp(op: g.Clamp, e: Emitter) -> Written:
         limits = np.iinfo(dtype)
         ends = [end if math.isinf(end) else min(max(end, limits.min), limits.max) for end in ends]
     with np.errstate(over="ignore"):
-        pairs = zip(ends, _open_bounds(dtype), strict=True)
+        pairs = zip(ends, open_bounds(dtype), strict=True)
         low, high = (None if end == default else np.array(end, dtype) for end, default in pairs)
     if dtype.kind == "f" or e.opset >= 12:
         return e.node("Clip", op.x, low, high)

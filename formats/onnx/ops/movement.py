@@ -23,6 +23,8 @@ def _transpose(n: Node) -> Operand:
 
 @exporter(g.Transpose)
 def _write_transpose(op: g.Transpose, e: Emitter) -> Written:
+    if name := e.memo.get(("stacked", op)):  # a Scan gave its rows along that axis
+        return name
     return e.node("Transpose", op.x, perm=op.perm) if op.perm else op.x
 
 

@@ -9,21 +9,14 @@ from ....dialects.fields import require
 from ..disputes import WINDOWS_FIXED, may_unbind, miscounts_windows
 from ..emitter import Emitter, exporter
 from ..lines import Line
-from ..protos import kind_of, nested_nodes, parse, pb
+from ..protos import constant_node, foreign_constant, nested_nodes, node_of, pb
 from ..scopes import names_read
 from ..versions import at_opset
 
 
-def foreign_constant(node: pb.NodeProto) -> pb.TensorProto | None:
-    """The tensor of an opaque Constant. If the op has an operand, that holds its raw bytes."""
-    if kind_of(node) == "Constant" and node.attribute and node.attribute[0].HasField("t"):
-        return node.attribute[0].t
-    return None
-
-
 @exporter(g.Opaque)
 def _opaque(op: g.Opaque, e: Emitter) -> Sequence[str]:
-    node = parse(pb.NodeProto, op.node, f"layer '{g.called(op)}'")
+    node = node_of(op)
     require(len(node.output) == len(op.results), "needs one result for each output of its node")
     if op.inputs and (tensor := foreign_constant(node)) is not None:
         data = g.array_of(op.x)
@@ -38,9 +31,7 @@ def _opaque(op: g.Opaque, e: Emitter) -> Sequence[str]:
     if graph is None:
         return _line(node, names, e)
     for tensor in [tensor for tensor in graph.initializer if tensor.name not in names]:
-        holder = pb.NodeProto(op_type="Constant", output=[tensor.name])
-        holder.attribute.add(name="value", type=pb.AttributeProto.TENSOR, t=tensor)
-        _line(holder, names, e)
+        _line(constant_node(tensor, tensor.name), names, e)
     for inner in graph.node:
         _line(inner, names, e)
     return [names[name] if name else e.fresh() for name in node.output]

@@ -231,9 +231,8 @@ def _can_round_later(op: Op, e: Emitter, x: Value) -> bool:
     if isinstance(op, g.Rescale):
         return rounds_nothing(source) and not isinstance(source, g.Concat)
     joins = isinstance(op, g.Concat) and isinstance(source, g.Conversion)
-    clamps = isinstance(op, g.Clamp) and not isinstance(
-        source, g.Quantize
-    )  # or it comes back float
+    # A Clamp on the floats that a Quantize reads would be imported again as a float op.
+    clamps = isinstance(op, g.Clamp) and not isinstance(source, g.Quantize)
     return (joins or clamps) and x.type.element == op.element
 
 

@@ -53,14 +53,10 @@ def _export(op: g.Recurrent, e: Emitter) -> Written:
     kind = next(name for name, known in _KINDS.items() if isinstance(op, known))
     require(not op.attrs.get("rounds_state"), "ONNX has no LSTM that rounds its state")
     given = dict(zip(op.given, op.inputs[3:], strict=True))
-    attributes = {name: _plain(value) for name, value in op.attrs.items() if name in _SAME}
+    attributes = {name: value for name, value in op.attrs.items() if name in _SAME}
     if op.batch_first:
         e.require(14, f"a {kind} whose batch comes first")
         attributes["layout"] = 1
     operands = *op.inputs[:3], *map(given.get, OPTIONAL)
     hidden_size = op.inputs[2].type.dims[2]
     return e.nodes(kind, len(op.results), *operands, hidden_size=hidden_size, **attributes)
-
-
-def _plain(value: object) -> object:
-    return int(value) if isinstance(value, bool) else value

@@ -22,7 +22,7 @@ _LONGEST = 1024
 
 
 def _sequence_of(item: g.Tensor) -> g.Foreign:
-    message = pb.TypeProto(sequence_type={"elem_type": type_message(item, lambda _: None)})
+    message = pb.TypeProto(sequence_type={"elem_type": type_message(item)})
     return g.Foreign(message.SerializeToString())
 
 

@@ -150,9 +150,8 @@ def pool_attributes(n: Node, kind: type[g.Pool]) -> dict[str, object]:
     kernel = n.get("kernel_shape", integers)
     auto_pad = n.attributes["auto_pad"].s if "auto_pad" in n.attributes else b""
     is_automatic = auto_pad not in (b"", b"NOTSET")
-    attrs = _window_attributes(n, n.operand(0).type.dims[2:], kernel, 2) | n.given(
-        kind, "ceil_mode"
-    )
+    attrs = _window_attributes(n, n.operand(0).type.dims[2:], kernel, skipped=2)
+    attrs |= n.given(kind, "ceil_mode")
     is_dilated = attrs["dilations"] != (1,) * len(kernel) and auto_pad.startswith(b"SAME")
     supported(not (is_automatic and attrs.get("ceil_mode")), "runtimes differ on its size")
     supported(not is_dilated, "runtimes differ on its padding")

@@ -12,7 +12,7 @@ from ....dialects import graph as g
 from ....dialects.fields import Invalid, require
 from ....dialects.graph import Builder, Value
 from ....passes.dead import remove_dead
-from ..folding import Known
+from ...evaluator import Evaluator
 from ..node import Node, converter, import_operators
 from ..state import State
 from ..values import Values, as_element, element_of
@@ -161,7 +161,7 @@ def _condition(n: Node, b: Builder, passed: Sequence[Passed]) -> Value:
 
 
 def _counted_turns(
-    known: Known, first: Sequence[Value], arguments: Sequence[Value], then: Sequence[Value]
+    known: Evaluator, first: Sequence[Value], arguments: Sequence[Value], then: Sequence[Value]
 ) -> int | None:
     """How often a loop runs, if its counters alone decide that. The condition comes first."""
     counters = [k for k, x in enumerate(arguments) if x.type.size == 1]
@@ -171,7 +171,7 @@ def _counted_turns(
             return None
         if not goes_on.item():
             return turn
-        known, first = Known.given({x: a for x, a in arrays.items() if a is not None}), then
+        known, first = known.given({x: a for x, a in arrays.items() if a is not None}), then
     return None
 
 

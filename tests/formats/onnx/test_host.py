@@ -12,7 +12,7 @@ from npuc.formats.onnx import from_message
 from npuc.formats.onnx.host import natively
 from npuc.formats.onnx.kernels import VETTED
 from npuc.formats.onnx.node import IMPORTERS
-from npuc.formats.onnx.vetting import Graph, Scope
+from npuc.formats.onnx.vetting import VettedGraph, Vocabulary
 from onnx import helper, parser
 from onnx_models import assert_close, build, feeds, kinds, noise, oracle, save
 from onnxruntime.capi import onnxruntime_pybind11_state as ort
@@ -32,7 +32,7 @@ ORT_ERRORS = (
 def on_host(model, inputs):
     """Run every node on the host, even those that the importer would take."""
     with np.errstate(all="ignore"):
-        return Graph(model.graph, Scope(model, natively)).run({}, list(inputs.values()))
+        return VettedGraph(model.graph, Vocabulary(model, natively)).run({}, list(inputs.values()))
 
 
 def assert_same(found, expected):

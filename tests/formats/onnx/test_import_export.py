@@ -206,3 +206,10 @@ def test_a_channels_last_resize_loses_its_transposes(tmp_path):
         y = Transpose<perm=[0,3,1,2]>(r)
     }"""
     assert kinds(round_trip(build(text, scales=[1.0, 2.0, 1.5, 1.0]), tmp_path)) == ["Resize"]
+
+
+def test_layers_that_differ_only_in_the_sign_of_a_zero_stay_apart(tmp_path):
+    nodes = "a = LeakyRelu<alpha = 0.0>(x) b = LeakyRelu<alpha = -0.0>(x)"
+    model = build(f"(float[1] x) => (float[1] a, float[1] b) {{ {nodes} }}")
+    found = npuc.evaluate(load(model, tmp_path), {"x": [-1]})
+    assert [bool(np.signbit(y[0])) for y in found.values()] == [True, False]
