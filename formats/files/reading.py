@@ -12,6 +12,8 @@ from contextvars import ContextVar
 from ...errors import NpucError
 
 PathLike = str | os.PathLike[str]
+HEAD_BYTES = 4096
+"""Enough of a file to tell its kind."""
 _COPIED_BYTES = 2**22
 """Files up to this size are never mapped, since each mapping holds a descriptor."""
 _mapped: ContextVar[dict[str, os.stat_result]] = ContextVar("mapped")
@@ -63,9 +65,8 @@ def was_read(path: PathLike) -> bool:
 
 
 def read_head(path: PathLike) -> bytes:
-    """Enough of a file to tell its kind."""
     with explained("read", path), open(path, "rb") as file:
-        return file.read(4096)
+        return file.read(HEAD_BYTES)
 
 
 def decode(data: bytes | memoryview, name: PathLike) -> str:

@@ -12,17 +12,18 @@ from pathlib import Path
 
 from ...errors import NpucError
 from ..wire import WEIGHT_ROUTES, delimited, spans_around
-from .reading import PathLike, read_head
+from .reading import HEAD_BYTES, PathLike, read_head
 
 _ONNX_START = b"\x08"  # `ir_version`, the first field
+_STARTS = {".onnx": _ONNX_START, ".mlir": (b"builtin.module", b'"builtin.module"')}
+"""How the models that npuc writes begin."""
 _ONNX_LOCATION = re.compile(rb"\n\x08location\x12")
 _LONG_BYTES = 2**14
 """A tensor of this size holds its own data, and so names no file."""
 _SMALL_FILE_BYTES = 2**22
 """Up to this size, searching every byte is quicker than stepping over the weights."""
-_TEXT_START = re.compile(rb"\{-#|\bmodule\b")
-_TEXT_WEIGHTS = re.compile(rb'weights\s*=\s*"((?:[^"\\\n]|\\.)*)"')
-_ESCAPE = re.compile(rb"\\(?:([0-9A-Fa-f]{2})|.)")
+_TEXT_WEIGHTS = rb'weights\s*=\s*"((?:[^"\\\n]|\\.)*)"'
+_ESCAPE = rb"\\(?:([0-9A-Fa-f]{2})|.)"
 
 _seen: defaultdict[tuple[int, int], set[Path]] = defaultdict(set)
 """For each side file that this process has looked up, the models that named it."""
@@ -55,16 +56,16 @@ def readers_of(path: PathLike) -> Iterator[Path]:
 
     They are sought, under any name, in its folder and among those that this process has read.
     """
-    models: set[Path] = set()
+    models: set[str] = set()
     with suppress(OSError):
-        models |= _seen.get(_identity(path), set())
+        models.update(map(str, _seen.get(_identity(path), ())))
     if not _is_plainly_a_model(path):
-        for folder in _folders(path):
-            with suppress(OSError):
-                models.update(folder.iterdir())
+        for folder in set(_folders(path)):
+            with suppress(OSError), os.scandir(folder) as entries:
+                models.update(entry.path for entry in entries)
     for model in sorted(models):
         if any(same_file(_located(model, name), path) for name in _named_in(model)):
-            yield model
+            yield Path(model)
 
 
 def same_file(a: PathLike, b: PathLike) -> bool:
@@ -93,8 +94,8 @@ def _located(model: PathLike, name: str) -> Path:
 def _is_plainly_a_model(path: PathLike) -> bool:
     """Then it is no side file, and replacing it costs no search of its folder."""
     with suppress(NpucError):
-        if Path(path).suffix == ".onnx" and os.path.isfile(path):
-            return read_head(path).startswith(_ONNX_START)
+        if (start := _STARTS.get(Path(path).suffix)) and os.path.isfile(path):
+            return read_head(path).startswith(start)
     return False
 
 
@@ -103,18 +104,22 @@ def _named_in(path: PathLike) -> set[str]:
     if not os.path.isfile(path):
         return set()
     try:
-        head, name = read_head(path), Path(path).name.lower()
-        if head.startswith(_ONNX_START) or name.endswith(".onnx"):
-            search = _onnx_names
-        elif _TEXT_START.search(head) or name.endswith(".mlir"):
-            search = _text_names
-        else:
-            return set()
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
+            head, name = file.read(HEAD_BYTES), os.fspath(path).lower()
+            if head.startswith(_ONNX_START) or name.endswith(".onnx"):
+                search = _onnx_names
+            elif name.endswith(".mlir") or _is_text(head):
+                search = _text_names
+            else:
+                return set()
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         return {os.fsdecode(found) for found in search(data) if b"\0" not in found}
     except (NpucError, OSError, ValueError):
         return set()
+
+
+def _is_text(head: bytes) -> bool:
+    return b"{-#" in head or (b"module" in head and bool(re.search(rb"\bmodule\b", head)))
 
 
 def _onnx_names(data: memoryview) -> Iterator[bytes]:
@@ -129,4 +134,4 @@ def _text_names(data: memoryview) -> Iterator[bytes]:
     def unescaped(escape: re.Match[bytes]) -> bytes:
         return bytes([int(escape[1], 16)]) if escape[1] else escape[0][1:]
 
-    return (_ESCAPE.sub(unescaped, found[1]) for found in _TEXT_WEIGHTS.finditer(data))
+    return (re.sub(_ESCAPE, unescaped, found[1]) for found in re.finditer(_TEXT_WEIGHTS, data))
