@@ -172,7 +172,7 @@ class Rewriter(Builder):
         """Put each new value in an old one's place, and erase what that leaves dead."""
         created, rewriter = self.created, self.rewriter
         if created:
-            _inherit_predicate(list(created), pairs)
+            _inherit_predicate(created, pairs)
             pairs = self._keeping_alignment(pairs)
         self.created, self.replaced = {}, []
         for old, new in pairs:
@@ -217,7 +217,7 @@ class Rewriter(Builder):
         return aligned
 
 
-def _inherit_predicate(created: Sequence[Op], pairs: Sequence[tuple[Value, Value]]) -> None:
+def _inherit_predicate(created: Iterable[Op], pairs: Sequence[tuple[Value, Value]]) -> None:
     """New ops are needed wherever the ops that they replace were."""
     predicates = {getattr(old.owner, "predicate", None) for old, _ in pairs}
     if len(predicates) == 1 and (predicate := predicates.pop()) is not None:

@@ -24,6 +24,7 @@ Outcome = Value | Sequence[Value] | str | None
 """The root's replacement; or why a near match was declined; or None, if nothing matched."""
 Apply = Callable[[Any, Rewriter], Outcome]
 Filter = Callable[[Any], bool]
+Sieve = Callable[[list[Any]], list[Any]]
 Kinds = type[Operation] | tuple[type[Operation], ...]
 Signature = tuple[type, ...]
 """The class of an op, and then that of whatever makes each of its inputs."""
@@ -49,7 +50,7 @@ class Rule(RewritePattern):
     phase: Phase = "simplify"
     only: Filter | None = None
     after: Kinds | None = None
-    when: Filter | None = None
+    among: Sieve | None = None
 
     def takes(self, kind: type[Operation]) -> bool:
         """Whether it is tried on ops of this class."""
@@ -70,8 +71,6 @@ class Rule(RewritePattern):
 
     def attempt(self, op: Operation, b: Rewriter) -> str | None:
         """Rewrite through `b.rewriter`, or else give any reason for declining."""
-        if self.when and not self.when(op):
-            return None
         try:
             outcome = self.apply(op, b)
         except Invalid as error:
@@ -102,7 +101,7 @@ def rule(
     phase: Phase = "simplify",
     only: Filter | None = None,
     after: Kinds | None = None,
-    when: Filter | None = None,
+    among: Sieve | None = None,
 ) -> Callable[[Definition], Definition]:
     """Enter a function, or a class of `RewritePattern`, as a rule on ops of these kinds.
 
@@ -110,14 +109,16 @@ def rule(
     quantised operand or result only if `quantized` is set.
 
     The rest spare it a look at ops that it cannot match. `only` picks among the classes of `roots`.
-    With `after`, some operand must be made by an op of those kinds. `when` is a quick test of the
-    op. A phase in which no op passes all three is not walked.
+    With `after`, some operand must be made by an op of those kinds. `among` is given a block's
+    ops of one signature before a walk, and keeps at least those on which the rule has work.
     """
 
     def enter(definition: Definition) -> Definition:
         family = definition.__module__.rpartition(".")[2].partition("_")[0]
         apply, kinds = _as_function(definition), roots or (Operation,)
-        RULES.append(Rule(id, family, kinds, exactness, apply, quantized, phase, only, after, when))
+        RULES.append(
+            Rule(id, family, kinds, exactness, apply, quantized, phase, only, after, among)
+        )
         return definition
 
     return enter

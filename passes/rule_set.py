@@ -91,16 +91,19 @@ class RuleSet(RewritePattern):
         return self._indexes[rules]
 
     def _may_match(self) -> bool:
-        return any(
-            rule.when is None or any(map(rule.when, ops))
-            for key, ops in self._by_signature.items()
-            for rule in self._rules[key]
-        )
+        pairs = [(r, ops) for key, ops in self._by_signature.items() for r in self._rules[key]]
+        return not all(r.among for r, _ in pairs) or any(r.among and r.among(x) for r, x in pairs)
 
     def _start_walk(self) -> list[Operation]:
+        """List the ops that some rule wants to see."""
         self.b.forget_walk()
         self._wide.clear()
-        return self._ops
+        idle: set[Operation] = set()
+        for key, ops in self._by_signature.items():
+            sieves = [rule.among for rule in self._after_a_change[key]]
+            if all(sieves):
+                idle |= set(ops).difference(*(sieve(ops) for sieve in sieves if sieve))
+        return [op for op in self._ops if op not in idle]
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if op.parent is not self.block or op in self._wide:

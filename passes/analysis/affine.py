@@ -20,6 +20,8 @@ LINKS = *ARITHMETIC, g.BatchNorm
 """The kinds of op that can be affine."""
 
 LARGEST_SCALE = 2**24
+_BUFFER = 256
+"""NumPy scales weights twice as fast this many at a time as by default."""
 TRAINING = "batch normalisation stays as it is for training"
 
 
@@ -74,10 +76,10 @@ def affine_of(op: g.Op, b: Rewriter) -> Affine:
         raise Invalid(reason)
     if isinstance(op, g.BatchNorm):
         require(not b.options.training, TRAINING)
-        shape = (1,) * op.axis + (-1,) + (1,) * (rank - op.axis - 1)
-        gamma, beta, mean, variance = (wide(b, v).reshape(shape) for v in op.inputs[1:])
-        gain = gamma / np.sqrt(variance + op.epsilon)
-        return Affine(gain, beta - gain * mean)
+        gamma, beta, mean, variance = [wide(b, value) for value in op.inputs[1:]]
+        gain, axis = gamma / np.sqrt(variance + op.epsilon), op.axis
+        shape = (1,) * axis + (-1,) + (1,) * (rank - axis - 1)
+        return Affine(gain.reshape(shape), (beta - gain * mean).reshape(shape))
     one, first = np.ones((1,) * rank), x is op.x
     data = _without_repeats(constant(b, op.inputs[1 if first else 0]))
     data = data.astype(np.float64).reshape((1,) * (rank - data.ndim) + data.shape)
@@ -85,7 +87,7 @@ def affine_of(op: g.Op, b: Rewriter) -> Affine:
         return Affine(data if isinstance(op, g.Mul) else 1 / data, one * 0)
     # Adding and subtracting a number that takes half the digits is how some models round.
     large = float(np.finfo(op.result.type.dtype).eps) ** -0.5
-    require(not (np.abs(data) >= large).any(), "so large a shift may be meant to round")
+    require(not np.count_nonzero(np.abs(data) >= large), "so large a shift may be meant to round")
     if isinstance(op, g.Sub):
         return Affine(one, -data) if first else Affine(-one, data)
     return Affine(one, data)
@@ -95,7 +97,7 @@ def _without_repeats(data: g.Array) -> g.Array:
     data = g.compact(data)
     require(data.size, "the constant is empty")
     for axis, size in enumerate(data.shape):
-        if size > 1 and (data == (first := data.take([0], axis))).all():
+        if size > 1 and not np.count_nonzero(data != (first := data.take([0], axis))):
             data = first
     return data
 
@@ -128,7 +130,8 @@ def scaled(weights: g.Array, scale: g.Array) -> g.Array:
     require(is_moderate, "so extreme a scale may decide what overflows or underflows")
     try:
         with np.errstate(over="raise", invalid="raise"):
-            np.setbufsize(256)  # twice as fast as the default, and undone with the error state
+            if weights.size > _BUFFER:
+                np.setbufsize(_BUFFER)  # which ends with the error state
             result = np.multiply(weights, scale, out=np.empty_like(weights), casting="same_kind")
     except FloatingPointError:
         raise Invalid(f"the scaled weights are not finite in {dtype}") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections import Counter
 from collections.abc import Hashable, Iterator
 
 import numpy as np
@@ -12,10 +13,10 @@ from ..dead import is_dead
 from ..rule import Outcome, Rewriter, is_interchangeable, is_not_constant, rule
 
 
-@rule("dce", g.Op, quantized=True, phase="start", when=is_dead)
+@rule("dce", g.Op, quantized=True, phase="start", among=lambda ops: [*filter(is_dead, ops)])
 def dce(op: g.Op, b: Rewriter) -> Outcome:
     """An op whose results nobody reads goes, with all that only it read. Every pass starts so."""
-    return op.outputs
+    return op.outputs if is_dead(op) else None
 
 
 def _identity(op: g.Op) -> Hashable:
@@ -52,20 +53,29 @@ def _kind_of_data(op: g.Constant) -> Hashable:
     return known.element, known.alignment, op.predicate
 
 
+def _head(op: g.Constant) -> Hashable:
+    array = op.array
+    return array.shape, array.flat[:16].tobytes()
+
+
+def _with_equal_heads(ops: list[g.Constant]) -> list[g.Constant]:
+    counts = Counter(heads := list(map(_head, ops)))
+    return [op for op, head in zip(ops, heads, strict=True) if counts[head] > 1]
+
+
 def _data_keys(op: g.Constant) -> Iterator[Hashable]:
     """Ever more telling keys. Weights are mapped from their file, so each reads more of it."""
-    array = op.array
-    yield (key := (array.shape, array.flat[:16].tobytes()))
+    yield (key := _head(op))
     yield (key := (key, _kind_of_data(op)))
     yield (key := (key, hash(op.value)))
-    yield key, zlib.crc32(np.ascontiguousarray(g.compact(array)).data)
+    yield key, zlib.crc32(np.ascontiguousarray(g.compact(op.array)).data)
 
 
 def _hold_the_same(op: g.Constant, other: g.Constant) -> bool:
     return _kind_of_data(op) == _kind_of_data(other) and op.value == other.value
 
 
-@rule("dedup-constants", g.Constant, quantized=True)
+@rule("dedup-constants", g.Constant, quantized=True, among=_with_equal_heads)
 def dedup_constants(op: g.Constant, b: Rewriter) -> Outcome:
     """Constants with the same type and bits become one."""
     if b.options.frozen and not op.is_splat:

@@ -111,17 +111,22 @@ def _is_projection(layer: Dense | None, x: Value) -> bool:
     return readers is not None and not any(getattr(r, "is_elementwise", False) for r in readers)
 
 
-def _shares_input(op: Op) -> bool:
-    return not is_private(op.x)
+def _sharing_inputs(ops: list[Op]) -> list[Op]:
+    return [op for op in ops if not is_private(op.x)]
 
 
 @rule(
-    "merge-projections", g.MatMul, g.Gemm, exactness="rounding", phase="merge", when=_shares_input
+    "merge-projections",
+    g.MatMul,
+    g.Gemm,
+    exactness="rounding",
+    phase="merge",
+    among=_sharing_inputs,
 )
 def merge_projections(op: Op, b: Rewriter) -> Outcome:
     """x @ w_i + c_i for all i = slices of x @ concat(w_i) + concat(c_i), as for Q, K and V."""
     x = op.x
-    if not _is_projection(dense(b, op), x):
+    if is_private(x) or not _is_projection(dense(b, op), x):
         return None
     readers = sorted(few_readers(x) or (), key=b.positions.__getitem__)
     found = [dense(b, reader) for reader in readers]

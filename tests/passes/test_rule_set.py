@@ -41,7 +41,7 @@ def test_a_rule_that_declines_leaves_nothing_behind():
 
 @pytest.mark.parametrize(
     ("condition", "tried"),
-    [({"after": g.Abs}, 1), ({"after": g.Exp}, 0), ({"when": lambda op: op.x.has_one_use()}, 2)],
+    [({"after": g.Abs}, 1), ({"after": g.Exp}, 0), ({"among": lambda ops: []}, 0), ({}, 2)],
 )
 def test_a_rule_is_tried_only_where_it_asks(condition, tried):
     module, seen = module_of(lambda b, x: b(g.Neg, b(g.Abs, b(g.Neg, x))), x=[2]), []
