@@ -98,3 +98,18 @@ builtin.module attributes {npuc.level = "tiles"} {
     func.return %y : tensor<8xf32>
   }
 }
+
+// -----
+
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = loop.tensor_nest {} {
+    %e = loop.empty : tensor<4xf32>
+    // expected-error @+1 {{IsolatedFromAbove}}
+    %t = loop.tile [0 : 4] into %e (%a = %x) {
+      %s = graph.add %a, %x : tensor<4xf32>
+      graph.yield %s
+    }
+    loop.yield %t
+  }
+  return %y : tensor<4xf32>
+}
