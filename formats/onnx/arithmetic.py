@@ -51,10 +51,10 @@ def supported(condition: object, why: str) -> None:
 
 def is_nameable(dim: object) -> bool:
     """Whether an attribute may hold this size."""
-    return not isinstance(dim, Expr) or not (is_anonymous(dim) or is_unwieldy(dim))
+    return not isinstance(dim, Expr) or not (is_anonymous(dim) or _is_unwieldy(dim))
 
 
-def is_unwieldy(dim: Dim) -> bool:
+def _is_unwieldy(dim: Dim) -> bool:
     return isinstance(dim, Expr) and len(dim.text) > _LONGEST_EXPRESSION
 
 
@@ -62,7 +62,7 @@ def _is_plain(dim: Dim) -> bool:
     """Whether a size is worth tracking. An expression in anonymous sizes only grows."""
     if not isinstance(dim, Expr):
         return True
-    return bool(dim.atom and not dim.atom.args) if is_anonymous(dim) else not is_unwieldy(dim)
+    return bool(dim.atom and not dim.atom.args) if is_anonymous(dim) else not _is_unwieldy(dim)
 
 
 @final
@@ -163,7 +163,7 @@ class Folder(g.Builder):
             results = self.insert(self._repeated(kind, values, element, attrs))
         else:
             results = self.insert(kind.make(values, attrs, element=element))
-        if known is None or any(map(is_unwieldy, known.array.flat)):
+        if known is None or any(map(_is_unwieldy, known.array.flat)):
             return results
         known.value = results[0]  # a later op may pick out the elements that can be named
         return [known]

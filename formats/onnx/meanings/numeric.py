@@ -14,7 +14,7 @@ from ..node import Imported, Node, resolve_axis, supported
 from ..ops.elementwise import open_bounds
 from ..ops.reductions import reduced_axes
 from ..ops.windows import pool_attributes
-from .table import cast, meaning, optional, padded, wide
+from .table import cast, chained, meaning, optional, padded, wide
 
 
 @meaning("Clip")
@@ -29,6 +29,13 @@ def _clip(n: Node) -> Value:
         else:
             x = b(g.Clamp, x, **side)
     return x
+
+
+@meaning("Mean")
+def _mean(n: Node) -> Value:
+    b, terms = n.b, [wide(n.b, n.b.value(x)) for x in n.all_operands()]
+    mean = b(g.Div, chained(b, g.Add, terms), float(len(terms)))
+    return cast(b, mean, n.input(0).type.dtype)
 
 
 @meaning("Shrink")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -12,7 +11,7 @@ from ....dialects import graph as g
 from ....dialects.fields import flag, one_of, require
 from ....dialects.graph import Value
 from ..node import Node
-from .table import cast, meaning, split, wide
+from .table import cast, chained, meaning, split, wide
 
 Tap = tuple[Value, Value | None]
 """Along one axis: an index for each point, and its weight unless that is 1."""
@@ -76,15 +75,11 @@ def _grid_sample(n: Node) -> Value:
     flat, terms = g.reshape(b, x, (batch, channels, math.prod(image))), list[Value]()
     for corner in product(*axes):
         offsets, weights, tests = ([v for v in each if v] for each in zip(*corner, strict=True))
-        index = b(g.Expand, _joined(b, g.Add, offsets), shape=(batch, channels, count))
+        index = b(g.Expand, chained(b, g.Add, offsets), shape=(batch, channels, count))
         term = b(g.GatherElements, flat, index, axis=2)
-        term = b(g.Where, _joined(b, g.And, tests), term, 0) if tests else term
+        term = b(g.Where, chained(b, g.And, tests), term, 0) if tests else term
         if weights:
             term = wide(b, term)
-            term = b(g.Mul, term, cast(b, _joined(b, g.Mul, weights), term.type.dtype))
+            term = b(g.Mul, term, cast(b, chained(b, g.Mul, weights), term.type.dtype))
         terms.append(term)
-    return g.reshape(b, cast(b, _joined(b, g.Add, terms), x.type.dtype), (batch, channels, *places))
-
-
-def _joined(b: g.Builder, kind: type[g.Op], values: list[Value]) -> Value:
-    return reduce(lambda total, value: b(kind, total, value), values)
+    return g.reshape(b, cast(b, chained(b, g.Add, terms), x.type.dtype), (batch, channels, *places))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -78,6 +79,11 @@ def wide(b: g.Builder, x: Value) -> Value:
 
 def plus(b: g.Builder, x: Value, addend: Value | None) -> Value:
     return x if addend is None else b(g.Add, x, cast(b, addend, x.type.dtype))
+
+
+def chained(b: g.Builder, kind: type[g.Op], values: Sequence[Value]) -> Value:
+    """The values joined by an op of two operands, from the left."""
+    return reduce(lambda total, value: b(kind, total, value), values)
 
 
 def counting(b: g.Builder, count: Dim, axis: int = 0, rank: int = 1) -> Value:

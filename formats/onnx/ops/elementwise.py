@@ -48,6 +48,8 @@ _VARIADIC = {"Sum": g.Add, "Mean": g.Add, "Max": g.Max, "Min": g.Min}
 @importer(*_VARIADIC)
 def _variadic(n: Node) -> Operand:
     first, others = n.operand(0), n.all_operands()[1:]
+    is_narrow_mean = n.kind == "Mean" and first.type.dtype == np.float16
+    supported(not (is_narrow_mean and others), "its sum may overflow")
     total = first
     for other in others:
         total = n.b(_VARIADIC[n.kind], total, other)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....dialects import graph as g
 from ....dialects.fields import REQUIRED, integers, real, require, text
-from ....dialects.graph.types import broadcast_dims
+from ....dialects.graph.types import MAX_BYTES, broadcast_dims
 from ....dialects.symbolic import Dim, Expr, floordiv
 from ..arithmetic import Known, Operand, Unsupported, is_nameable
 from ..emitter import Emitter, Written, exporter
@@ -169,7 +169,9 @@ def _write_blocks(op: g.DepthToSpace | g.SpaceToDepth, e: Emitter) -> Written:
 def _trilu(n: Node) -> Operand:
     diagonal = n.sizes(1) if n.has(1) else (0,)
     supported(len(diagonal) == 1, "needs one diagonal")
-    return n.b(g.Trilu, n.operand(0), k=diagonal[0], **n.given(g.Trilu, "upper"))
+    if isinstance(k := diagonal[0], int):  # no axis is longer, and a vast one would overflow
+        k = max(-MAX_BYTES, min(k, MAX_BYTES))
+    return n.b(g.Trilu, n.operand(0), k=k, **n.given(g.Trilu, "upper"))
 
 
 @exporter(g.Trilu)

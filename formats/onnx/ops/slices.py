@@ -63,6 +63,12 @@ def _window(
     return (0, 0) if count == 0 else (first, count)
 
 
+def _shortened(step: int, dim: Dim) -> int:
+    """Any step that is as long as the axis picks one element, and a vast one would overflow."""
+    longest = max(dim, 1) if isinstance(dim, int) else LARGEST_DIM
+    return max(-longest, min(step, longest))
+
+
 def _sliding_size(n: Node, length: Dim) -> int | None:
     if not (n.graph.trips and n.opset >= 10 and isinstance(length, int)):
         return None
@@ -88,6 +94,7 @@ def _slice(n: Node) -> Imported:
         return n.keep(x.type.with_dims((*dims[: axes[0]], size, *dims[axes[0] + 1 :])))
     windows: list[tuple[Dim, Dim, int]] = [(0, dim, 1) for dim in dims]
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        step = _shortened(step, dims[axis])
         windows[axis] = (*_window(start, end, step, dims[axis], n.b.sizes), step)
     supported(windows, "slices a scalar")
     firsts, sizes, steps = zip(*windows, strict=True)

@@ -213,3 +213,27 @@ def test_layers_that_differ_only_in_the_sign_of_a_zero_stay_apart(tmp_path):
     model = build(f"(float[1] x) => (float[1] a, float[1] b) {{ {nodes} }}")
     found = npuc.evaluate(load(model, tmp_path), {"x": [-1]})
     assert [bool(np.signbit(y[0])) for y in found.values()] == [True, False]
+
+
+@pytest.mark.parametrize("far", [2**63 - 1, -(2**63)])
+@pytest.mark.parametrize("rows", [3, "n"])
+@pytest.mark.parametrize("node", ["Trilu(x, k)", "Trilu<upper = 0>(x, k)", "Slice(x, a, b, c, d)"])
+def test_the_largest_diagonals_and_steps_do_not_overflow(node, rows, far, tmp_path):
+    lists = {"a": [1], "b": [9 if far > 0 else -9], "c": [0], "d": [far]}
+    model = build(
+        f"(float[{rows}, 3] x) => (float[m, 3] y) {{ y = {node} }}", k=np.int64(far), **lists
+    )
+    x = noise(3, 3)
+    is_kept = ("upper" in node) == (far > 0)
+    expected = x[1:2] if "Slice" in node else x * is_kept
+    assert np.array_equal(npuc.evaluate(load(model, tmp_path), {"x": x})["y"], expected)
+    program = npuc.compile(load(model, tmp_path, shapes={"x": x.shape}))
+    assert np.array_equal(program.run({"x": x})["y"], expected)
+    assert np.array_equal(oracle(save(load(model, tmp_path), tmp_path))({"x": x})[0], expected)
+
+
+def test_a_mean_of_float16_does_not_overflow(tmp_path):
+    model = build("(float16[1] x) => (float16[1] y) { y = Mean(x, x, x) }")
+    module, inputs = load(model, tmp_path), {"x": [6e4]}
+    assert npuc.evaluate(module, inputs)["y"] == npuc.compile(module).run(inputs)["y"] == 6e4
+    assert save(module, tmp_path).graph.node == model.graph.node

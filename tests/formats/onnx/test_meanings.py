@@ -302,7 +302,7 @@ def test_a_node_agrees_with_onnx_runtime_and_goes_out_as_it_came(given, tmp_path
 
 def test_every_meaning_has_a_case():
     covered = {kind.replace("ms.", "com.microsoft::") for kind, *_ in CASES}
-    assert MEANINGS.keys() - covered == {"Gemm", "Slice"}  # below, and with the loops
+    assert MEANINGS.keys() - covered == {"Gemm", "Mean", "Slice"}  # they have tests of their own
 
 
 @pytest.mark.parametrize("shape", [(4,), (2, 4, 3)])
