@@ -71,7 +71,8 @@ def _as_array(name: str, value: object, declared: g.Tensor) -> g.Array:
     if array.dtype.newbyteorder("=") == declared.dtype:
         return array.astype(declared.dtype, copy=False)
     if untyped and array.dtype.kind in "fiu":
-        converted = array.astype(declared.dtype)
+        with np.errstate(invalid="ignore"):  # what no integer holds is refused below
+            converted = array.astype(declared.dtype)
         if declared.is_float or np.array_equal(converted, array):
             return converted
     raise NpucError(f"input '{name}' has type {array.dtype}; the model takes {declared.dtype}")

@@ -168,6 +168,10 @@ class Constant(LaidOut, Op, HasFolderInterface):
     def evaluate(self) -> Array:
         return self.array
 
+    def verify_(self) -> None:
+        require(type(self.properties.get("value")) is Payload, "its value must be #graph.data<...>")
+        super().verify_()
+
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         self.value.print_array(printer)

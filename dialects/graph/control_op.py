@@ -11,7 +11,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, RecursiveMemoryEffect
 
-from ..fields import FieldOp, attribute, integers, require, take_discardable
+from ..fields import attribute, integers, require, take_discardable
 from ..locations import located
 from .control_regions import Binding, Fail, check_passed, failure, reconciled
 from .op import MANY, Op, check_count
@@ -100,8 +100,7 @@ class Control(Op):
             require(ends, "its regions must end in graph.yield or graph.fail")
 
     def verify_(self) -> None:
-        FieldOp.verify_(self)
-        self.result_types_for(self.result_types)
+        super().verify_()
         for block in self.blocks:
             for inner, outer in self.bindings(block):
                 check_passed(outer.type, self._fed_type(inner, outer))

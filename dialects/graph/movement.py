@@ -206,6 +206,9 @@ class Pad(View):
 
     def infer(self, x: Tensor) -> Tensor:
         self.one_for_each_axis(x, self.before, self.after)
+        if self.mode == "constant" and x.dtype.kind in "iu" and not x.is_encoded:
+            fits = np.iinfo(x.dtype).min <= self.value <= np.iinfo(x.dtype).max
+            require(fits, "its value {} does not fit {}", self.value, x.dtype)
         return x.with_dims(dim + a + z for dim, (a, z) in zip(x.dims, self.amounts, strict=True))
 
     def decompose(self, b: Builder, x: Value) -> Value | None:

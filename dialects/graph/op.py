@@ -342,8 +342,13 @@ class Op(FieldOp):
                 return True
         return False
 
-    def verify_(self) -> None:
+    def verify_definition(self) -> None:
+        """Check all that IRDL can, which is all but the type rule."""
+        require(_PREDICATED not in self.properties or self.operands, "lacks its predicate")
         super().verify_()
+
+    def verify_(self) -> None:
+        self.verify_definition()
         self.result_types_for(self.result_types)
 
     def print(self, printer: Printer) -> None:

@@ -71,7 +71,13 @@ class Resize(Op):
     def infer(self, x: Tensor) -> Tensor:
         lengths = len(self.sizes), len(self.scales or self.sizes)
         require(lengths == (x.rank, x.rank), "needs one entry for each axis")
-        require(all(0 < scale < math.inf for scale in self.scales), "scales must be positive")
+        for old, new, scale in zip(x.dims, self.sizes, self.scales, strict=False):
+            require(0 < scale < math.inf, "scales must be positive")
+            # Antialiasing reads `1 / scale` elements for each point.
+            least = (
+                0.25 / old if self.antialias and new and old and isinstance(old, int) else 2**-64
+            )
+            require(least <= scale <= 2**64, "the scale {} does not suit its axis", scale)
         if self._truncates(x):
             is_plain = self.mode == "linear" and not self.antialias and x.dtype.kind != "b"
             require(is_plain, "interpolates integers only linearly, without antialiasing")

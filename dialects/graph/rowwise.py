@@ -15,7 +15,7 @@ from ..symbolic import Dim
 from .access import Access, Box, Window
 from .builder import Builder
 from .constants import Range
-from .elementwise import Add, And, Cast, Less, LessOrEqual, Mul, Sub
+from .elementwise import Add, And, Cast, Greater, Less, LessOrEqual, Mul, Not, Sub, Where
 from .indexing import Gather
 from .matmul import MatMul
 from .movement import Concat, along, reshape, slice_axis
@@ -178,5 +178,15 @@ class SparseLengthsWeightedSum(Op):
         ends, positions = b(CumSum, lengths, axis=0), b(Range, count=count)
         mask = b(And, b(LessOrEqual, b(Sub, ends, lengths), positions), b(Less, positions, ends))
         terms = b(Mul, rows, along(b, weights, 0, 2))
-        sums = b(MatMul, b(Cast, mask, element=terms.type.dtype), terms)
+        sums = _chosen_sums(b, b(Cast, mask, element=terms.type.dtype), terms)
         return reshape(b, sums, (lengths.type.size, *row))
+
+
+def _chosen_sums(b: Builder, mask: Value, terms: Value) -> Value:
+    """`mask @ terms`, where a zero of the mask also hides a term that is not finite."""
+    below, above = b(Less, terms, np.inf), b(Greater, terms, -np.inf)  # NaN is neither
+    sums = b(MatMul, mask, b(Where, b(And, below, above), terms, 0.0))
+    for inside, infinity in ((below, np.inf), (above, -np.inf)):
+        count = b(MatMul, mask, b(Cast, b(Not, inside), element=terms.type.dtype))
+        sums = b(Add, sums, b(Where, b(Greater, count, 0.0), infinity, count))
+    return sums

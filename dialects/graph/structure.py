@@ -185,7 +185,7 @@ class Fused(Op):
 
     def verify_(self) -> None:
         verify_body([x.type for x in self.inputs], self.regions)
-        FieldOp.verify_(self)
+        self.verify_definition()
         values = yielded(self.body)
         pairs = zip(self.output_types, values, strict=False)
         same = len(values) == len(self.results) and all(t.admits(y.type) for t, y in pairs)

@@ -86,6 +86,7 @@ class Quantized(Data[Quantization], Encoded):
             storage, values = element_from_attribute(parser.parse_type()), list[Any]()
             while parser.parse_optional_punctuation(","):
                 values.append(parse_value(parser))
+        require(isinstance(storage, np.dtype), "a quantised type is stored in integers")
         if len(values) == 2:
             return cls.of(storage, real(values[0]), integer(values[1])).data
         require(len(values) == 3, "expected a scale and a zero point, or lists of them and an axis")

@@ -151,3 +151,19 @@ func.func @f(%x: tensor<2xf32>, %y: tensor<2xi64>) {
   %r = graph.gather_nd %x, %y : tensor<f32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<3xi8>) {
+  // expected-error @+1 {{its value 300 does not fit int8}}
+  %r = graph.pad %x {before = [1], after = [0], value = 300} : tensor<4xi8>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<3xf32>) {
+  // expected-error @+1 {{the scale 1e-09 does not suit its axis}}
+  %r = graph.resize %x {sizes = [5], scales = [1.0e-9], mode = "linear", antialias = true} : tensor<5xf32>
+  return
+}

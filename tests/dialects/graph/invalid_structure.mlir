@@ -86,3 +86,19 @@ func.func @f(%x: tensor<2xf32>) {
   } : tensor<2xf32>
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{its value must be #graph.data<...>}}
+  %r = "graph.constant"() <{value = 3}> : () -> tensor<3xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{lacks its predicate}}
+  %r = "graph.range"() <{count = 3, predicated}> : () -> tensor<3xi64>
+  return
+}
