@@ -1,4 +1,4 @@
-"""Where an op came from: a layer of the user's model, or a place in a file."""
+"""Where an op came from: a layer of the user's model, a place in a file, or a name in IR text."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnknownLoc,
 )
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ..errors import NpucError
 
@@ -76,6 +76,11 @@ def found_at(file: StringAttr, line: int, column: int) -> FileLineColLoc:
 def is_written(location: LocationAttr) -> bool:
     """Whether a location is part of the IR."""
     return type(location) is not UnknownLoc and "found" not in vars(location)
+
+
+def set_hint(value: SSAValue, hint: str | None) -> None:
+    """Name a value in IR text. xDSL strips one suffix such as `_1`, so it is given one to strip."""
+    value.name_hint = hint and f"{hint}_0"
 
 
 def layer_name(op: Operation) -> str:

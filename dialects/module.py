@@ -71,11 +71,6 @@ def entry(module: ModuleOp) -> FuncOp:
     return next((function for function in found if function.sym_name.data == "main"), found[0])
 
 
-def set_hint(value: SSAValue, hint: str | None) -> None:
-    """Name a value in IR text. xDSL strips one suffix such as `_1`, so it is given one to strip."""
-    value.name_hint = hint and f"{hint}_0"
-
-
 def _names(attributes: Any, fallbacks: Sequence[str]) -> list[str]:
     given = [entries.data.get(NAME) for entries in attributes or ()] + [None] * len(fallbacks)
     return [name.data if name else other for name, other in zip(given, fallbacks, strict=False)]

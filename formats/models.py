@@ -121,10 +121,11 @@ def save(module: ModuleOp, path: PathLike, opset: int | None = None) -> list[Pat
 
 def rounding_notice(module: ModuleOp, path: PathLike) -> str | None:
     """What to tell whoever has saved this model there, if its results may change."""
-    ops = (op for op in module.walk() if isinstance(op, g.Op))
+    ops = module.walk()
     if is_tosa(path) and any(getattr(y.type, "dtype", 0) == "f8" for op in ops for y in op.results):
         return "TOSA has no float64, so the saved model computes those values in float32."
-    if Path(path).suffix.lower() != ".onnx" or all(op.rounding == "even" for op in ops):
+    stated = (op for op in ops if "rounding" in op.properties and isinstance(op, g.Op))
+    if Path(path).suffix.lower() != ".onnx" or all(op.rounding == "even" for op in stated):
         return None
     return (
         "ONNX rounds differently from TFLite, so a value of the saved model may be a step away "

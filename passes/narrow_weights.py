@@ -10,7 +10,8 @@ from ..dialects import graph as g
 from ..dialects.graph import Value
 from ..dialects.graph.control import captured
 from ..dialects.graph.integer_forms.products import Product, sums_integers
-from ..dialects.module import functions, set_hint
+from ..dialects.locations import set_hint
+from ..dialects.module import functions
 from .analysis.coded import Coded, coded, elements
 from .base import Pass
 from .dead import remove_dead

@@ -14,8 +14,7 @@ from xdsl.rewriter import Rewriter as Edits
 
 from ..dialects import graph as g
 from ..dialects.graph import Array, Builder, Op, Value
-from ..dialects.locations import absorb
-from ..dialects.module import set_hint
+from ..dialects.locations import absorb, set_hint
 from .dead import erase_dead, free_weights
 from .options import Options
 from .walking import ops_of

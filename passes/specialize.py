@@ -11,7 +11,8 @@ from xdsl.rewriter import Rewriter
 
 from ..dialects import graph as g
 from ..dialects.fields import Invalid
-from ..dialects.module import input_names, located, match_signature, set_hint
+from ..dialects.locations import located, set_hint
+from ..dialects.module import input_names, match_signature
 from ..dialects.symbolic import Expr, is_anonymous, substitute
 from ..errors import NpucError, unknown
 

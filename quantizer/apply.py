@@ -15,7 +15,8 @@ from ..dialects.graph import Op, Value
 from ..dialects.graph.integer_forms.grids import Grid
 from ..dialects.graph.integer_forms.products import bias_scales
 from ..dialects.graph.norms import NORMS
-from ..dialects.module import defaults, entry, input_names, inputs_of, name_inputs, set_hint
+from ..dialects.locations import set_hint
+from ..dialects.module import defaults, entry, input_names, inputs_of, name_inputs
 from ..dialects.variables import variables
 from ..passes.base import Pass
 from ..passes.dead import remove_dead

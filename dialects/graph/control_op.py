@@ -12,7 +12,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, RecursiveMemoryEffect
 
 from ..fields import attribute, integers, require, take_discardable
-from ..locations import located
+from ..locations import located, set_hint
 from .control_regions import Binding, Fail, check_passed, failure, reconciled
 from .op import MANY, Op, check_count
 from .structure import Yield
@@ -76,7 +76,7 @@ class Control(Op):
             for inner, outer in reversed(captures):
                 hint = outer.name_hint
                 inner.replace_all_uses_with(outer)
-                outer.name_hint = hint and f"{hint}_0"  # xDSL strips one such suffix
+                set_hint(outer, hint)
                 block.erase_arg(inner)
         for region in self.regions:
             region.detach_block(0)

@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
 from ..fields import FieldOp, Invalid, attribute, require, text
+from ..locations import set_hint
 from ..symbolic import anonymous
 from ..syntax import parse_text
 from .constants import Constant, Range, Sizes, compact
@@ -74,7 +75,7 @@ def isolate(block: Block) -> list[SSAValue[Any]]:
             else:
                 inner[value] = block.insert_arg(value.type, len(block.args))
                 captured.append(value)
-            inner[value].name_hint = value.name_hint and f"{value.name_hint}_0"
+            set_hint(inner[value], value.name_hint)
         return inner[value]
 
     for op in list(block.ops):

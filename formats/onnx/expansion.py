@@ -15,7 +15,7 @@ from ...dialects import graph as g
 from ...dialects.fields import Invalid, require
 from ...dialects.graph import Op, Value
 from ...dialects.graph.control import captured
-from ...dialects.module import set_hint
+from ...dialects.locations import set_hint
 from ...errors import NpucError
 from ...passes.dead import remove_dead
 from .arithmetic import SMALL, Known, Operand

@@ -21,8 +21,8 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from ...dialects import graph as g
 from ...dialects.fields import Invalid
 from ...dialects.graph.types import canonical
-from ...dialects.locations import found_at, named
-from ...dialects.module import input_names, match_signature, name_inputs, set_hint, verify
+from ...dialects.locations import found_at, named, set_hint
+from ...dialects.module import input_names, match_signature, name_inputs, verify
 from ...dialects.symbolic import is_anonymous
 from ...dialects.syntax import NumberReader
 from ...errors import NpucError, unknown

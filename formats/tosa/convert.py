@@ -15,6 +15,7 @@ from ...dialects import graph as g
 from ...dialects import tosa
 from ...dialects.fields import Invalid
 from ...dialects.graph.constants import Payload
+from ...dialects.locations import set_hint
 from ...dialects.module import (
     NAME,
     defaults,
@@ -23,7 +24,6 @@ from ...dialects.module import (
     input_names,
     inputs_of,
     output_names,
-    set_hint,
 )
 from ...dialects.variables import initial_values
 from ...errors import NpucError

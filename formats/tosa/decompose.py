@@ -16,7 +16,8 @@ from ...dialects.fields import Invalid, require
 from ...dialects.graph import Value
 from ...dialects.graph.builder import evaluate_primitive
 from ...dialects.graph.integer_forms.grids import is_byte_grid
-from ...dialects.module import functions, input_names, inputs_of, name_inputs, set_hint
+from ...dialects.locations import set_hint
+from ...dialects.module import functions, input_names, inputs_of, name_inputs
 from ...errors import NpucError
 from ...passes.base import Pass
 from ...passes.dead import remove_dead

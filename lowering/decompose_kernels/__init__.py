@@ -10,7 +10,8 @@ from xdsl.ir import Block
 
 from ...dialects import graph as g
 from ...dialects.graph import Value
-from ...dialects.module import functions, set_hint
+from ...dialects.locations import set_hint
+from ...dialects.module import functions
 from ...passes.base import Pass
 from ...passes.dead import remove_dead
 from ...passes.options import Options

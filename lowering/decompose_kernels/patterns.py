@@ -13,8 +13,7 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects import graph as g
 from ...dialects.graph import Op, Tensor, Value
-from ...dialects.locations import located
-from ...dialects.module import set_hint
+from ...dialects.locations import located, set_hint
 from ...passes.analysis.mosaic import is_view
 from ...passes.fusion.kernel import is_light, isolated, label
 from ...targets.machine import Target

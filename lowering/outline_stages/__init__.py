@@ -15,8 +15,8 @@ from xdsl.rewriter import InsertPoint
 from ...dialects import graph as g
 from ...dialects.body import Body
 from ...dialects.graph import Op
-from ...dialects.locations import located
-from ...dialects.module import functions, set_hint
+from ...dialects.locations import located, set_hint
+from ...dialects.module import functions
 from ...passes.analysis.mosaic import is_view
 from ...passes.base import Pass
 from ...passes.dead import remove_dead

@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import graph as g
 from ...dialects.graph import Value
-from ...dialects.module import set_hint
+from ...dialects.locations import set_hint
 from ..reading.boundary import (
     Boundary,
     is_storable,

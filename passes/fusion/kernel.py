@@ -20,7 +20,7 @@ from ...dialects import graph as g
 from ...dialects.fields import require
 from ...dialects.graph import Op, Value
 from ...dialects.graph.stage import permutes
-from ...dialects.module import set_hint
+from ...dialects.locations import set_hint
 from ..analysis.mosaic import Mosaic
 from ..options import Remarker
 from ..sweeper import Sweeper
