@@ -15,7 +15,8 @@ from ..dialects import graph as g
 from ..dialects.module import entry, functions, inputs_of, new_function
 from ..errors import NpucError, unknown
 from .base import Pass
-from .rule import RULES, Options, Outcome, Rewriter
+from .options import Options
+from .rule import RULES, Outcome, Rewriter
 from .rule_set import RuleSet
 from .rules.folding import fold_constants
 from .specialize import bind_symbols
@@ -42,21 +43,22 @@ def bind_inputs(
         arguments[name].replace_all_uses_with(g.reshape(b, constant, type.dims))
 
 
-def _cone(root: Operation) -> list[Operation]:
+def _cone(root: Operation | Block) -> list[g.Op]:
     """An op and all that it depends on, operands first. Predicates do not count."""
-    done: dict[Operation, None] = {}
+    done: dict[g.Op, None] = {}
     waiting = [(root, False)]
     while waiting:
         op, is_ready = waiting.pop()
+        if not isinstance(op, g.Op) or op in done:
+            continue
         if is_ready:
             done[op] = None
-        elif op not in done and isinstance(op, g.Op):
-            waiting.append((op, True))
-            waiting += [(v.owner, False) for v in op.inputs if isinstance(v.owner, Operation)]
+        else:
+            waiting += [(op, True), *((value.owner, False) for value in op.inputs)]
     return list(done)
 
 
-def _copy(ops: Iterable[Any], results: Sequence[SSAValue[Any]], name: str) -> FuncOp:
+def _copy(ops: Iterable[g.Op], results: Sequence[SSAValue[Any]], name: str) -> FuncOp:
     """A private function without arguments that holds these ops."""
     block, values = Block(), dict[SSAValue, SSAValue]()
     for op in ops:
@@ -70,8 +72,8 @@ def _copy(ops: Iterable[Any], results: Sequence[SSAValue[Any]], name: str) -> Fu
 
 def fold_value(value: g.Value, options: Options) -> g.Array | None:
     """Compute one value, if it depends on constants alone. Its function stays as it is."""
-    ops = _cone(value.owner) if isinstance(value.owner, Operation) else []
-    if not ops or any(isinstance(v.owner, Block) for op in ops for v in op.inputs):  # pyright: ignore[reportAttributeAccessIssue]
+    ops = _cone(value.owner)
+    if not ops or not all(isinstance(x.owner, g.Op) for op in ops for x in op.inputs):
         return None
     block = _copy(ops, [value], "value").body.block
     RuleSet(block, options).run([_FOLD])

@@ -14,7 +14,9 @@ from ..dialects.fields import Invalid, require
 from ..dialects.module import functions, located
 from ..errors import NpucError, unknown
 from .base import Pass
-from .rule import Options, Outcome, Rewriter, Rule
+from .matching import maker
+from .options import Options
+from .rule import Outcome, Rewriter, Rule
 from .rule_set import RuleSet
 
 Parallelism = Literal["data", "model"]
@@ -66,7 +68,7 @@ def _apply(
     def split(op: g.Op, b: Rewriter) -> Outcome:
         if op not in cuts:
             return None
-        joined[op] = (y := _split(op, b, *cuts[op])).owner  # pyright: ignore[reportArgumentType]
+        joined[op] = maker(y := _split(op, b, *cuts[op]))
         return y
 
     forms = [
