@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, asdict, dataclass, fields, replace
-from functools import cached_property
+from dataclasses import MISSING, dataclass, fields, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -22,7 +22,6 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute
-from xdsl.utils.hints import isa
 
 from ..dialects.graph import op_names
 from ..dialects.graph.types import DType
@@ -199,15 +198,18 @@ def _checked(key: str, kind: str, value: object) -> object:
 
 
 def record_target(module: ModuleOp, target: Target) -> None:
-    entries = {key: _as_attribute(value) for key, value in asdict(target).items()}
+    entries = {key.name: _as_attribute(getattr(target, key.name)) for key in fields(target)}
     module.attributes[_ATTRIBUTE] = DictionaryAttr(entries)
 
 
 def recorded_target(module: ModuleOp) -> Target:
     """The machine that a module was lowered for; `edge` if it does not say."""
     stored = module.attributes.get(_ATTRIBUTE)
-    if stored is None:
-        return load_target()
+    return load_target() if stored is None else _from_attribute(stored)
+
+
+@lru_cache(maxsize=16)  # nearly every pass asks
+def _from_attribute(stored: Attribute) -> Target:
     try:
         if isinstance(stored, DictionaryAttr):
             return _from_keys({key: _as_value(value) for key, value in stored.data.items()})
@@ -229,6 +231,6 @@ def _as_value(attribute: Attribute) -> object:
         return attribute.data
     if isinstance(attribute, BytesAttr):  # how xDSL reads back text that is not ASCII
         return attribute.data.decode()
-    if isa(attribute, IntegerAttr | FloatAttr):
+    if isinstance(attribute, IntegerAttr | FloatAttr):
         return bool(attribute.value.data) if attribute.type == i1 else attribute.value.data
     return str(attribute)
