@@ -63,7 +63,8 @@ class _Abreast:
 
     def __init__(self, runner: Runner, samples: Samples) -> None:
         self.runner, self.grids = runner, Grids(runner.function.body.block)
-        largest = max(getattr(x, "nbytes", 1) for _, x in runner.trace(next(iter(samples))))
+        trace = runner.trace(next(iter(samples)))
+        largest = max((getattr(x, "nbytes", 1) for _, x in trace), default=1)
         most = min(max(_TAPE_BYTES // max(2 * largest, 1), _LEAST_SAMPLES), _MOST_SAMPLES)
         chosen = set(np.linspace(0, len(samples) - 1, min(most, len(samples))).round().tolist())
         self.tapes = {x: Tape[Pair]() for x in runner.inputs}

@@ -68,7 +68,7 @@ def only_chooses(op: Op) -> bool:
 
 
 def is_float_cast(op: Op) -> bool:
-    return isinstance(op, g.Cast) and is_real(op.x) and is_real(op.result)
+    return isinstance(op, g.Cast | g.RoundBfloat16) and is_real(op.x) and is_real(op.result)
 
 
 def is_curve(op: Op) -> bool:

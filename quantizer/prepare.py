@@ -53,7 +53,7 @@ def prepare(module: ModuleOp, keep_float: Iterable[str]) -> None:
     function = entry(module)
     _refuse_unfit(module)
     _mark(g.body_ops(function.body.block), keep_float)
-    for op in tables(function.body.block):
+    for op in (*tables(function.body.block), *_sampling(g.body_ops(function.body.block))):
         notes.keep_float(op)
     rewrite_region(function.body, _Prepare(function.body.block))
     remove_dead(function.body.block)
@@ -89,6 +89,17 @@ def _mark(ops: Sequence[Op], names: Iterable[str]) -> None:
             raise unknown("layer", name, {g.called(ops[0]) for ops in known.values()})
         for op in known[name]:
             notes.keep_float(op)
+
+
+def _sampling(ops: Sequence[Op]) -> list[Op]:
+    """The parts of each layer that makes indices of floats, as a GridSample does.
+
+    No 8-bit grid holds a position together with its fraction.
+    """
+    layers = {op: next(layers_in(op.location), None) for op in ops if op.inputs}
+    casts = (op for op in layers if isinstance(op, g.Cast) and is_real(op.x))
+    indexing = {layers[op] for op in casts if op.result.type.dtype.kind in "iu"} - {None}
+    return [op for op, layer in layers.items() if layer in indexing]
 
 
 @dataclass

@@ -178,6 +178,24 @@ def test_what_would_overflow_float16_stays_as_it_is():
     assert set(left_float(small).values()) == {"graph.reduce_sum", "graph.div"}
 
 
+def test_a_grid_sample_keeps_its_positions(tmp_path):
+    source = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 20]>
+        g (float[1, 2, 90, 90] x, float[1, 9, 9, 2] at) => (float[1, 2, 9, 9] y) {
+            sampled = GridSample(x, at)
+            y = Tanh(sampled) }""")
+    onnx.save(source, tmp_path / "model.onnx")
+    model = npuc.load(tmp_path / "model.onnx")
+    samples = samples_of({"x": (1, 2, 90, 90), "at": (1, 9, 9, 2)}, 4, 0)
+    small = npuc.quantize(model, samples)
+    assert list(left_float(small)) == ["sampled"]
+    assert decibels(*(npuc.evaluate(m, samples[0])["y"] for m in (model, small))) > 30
+
+
+def test_rounding_to_bfloat16_gives_way():
+    model = module_of(lambda b, x: b(g.Sin, b(g.RoundBfloat16, b(g.Tanh, x))), x=[9])
+    assert not left_float(npuc.quantize(model, samples_of({"x": [9]}, 4, 0)))
+
+
 def test_small_tensors_need_no_files(monkeypatch):
     """A wide graph has more of them live than a process may open."""
     monkeypatch.delattr("tempfile.TemporaryFile")
