@@ -5,10 +5,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any, cast, final
+from typing import TYPE_CHECKING, Any, cast, final
 
 import numpy as np
-from numpy.typing import DTypeLike
 from xdsl.ir import Attribute, Block
 from xdsl.rewriter import Rewriter
 
@@ -27,6 +26,9 @@ from ...dialects.symbolic import (
     truncdiv,
 )
 from ...errors import NpucError
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 SMALL = 32
 """The most elements that are folded here: two for each axis. The rules fold larger constants."""

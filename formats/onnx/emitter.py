@@ -6,10 +6,9 @@ from collections import ChainMap
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
 from xdsl.dialects.builtin import NameLoc
 from xdsl.ir import Block, SSAValue
 
@@ -21,6 +20,9 @@ from .header import Header
 from .lines import SHARED_ELEMENTS, SINCE, Input, Line, Lines
 from .protos import CODES
 from .sizes import SizeWriter
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 OpT = TypeVar("OpT", bound=g.Op)
 Written = str | g.Value | Sequence[Input] | None

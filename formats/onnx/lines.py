@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 from xdsl.ir import Attribute, OpResult, SSAValue
 
 from ...dialects import graph as g
@@ -15,7 +14,10 @@ from ...dialects.graph.constants import Payload
 from .header import Header
 from .protos import pb
 
-Input = str | SSAValue | ArrayLike | None
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Input: TypeAlias = "str | SSAValue | ArrayLike | None"
 """A working name, a value, the elements of a constant, or None for an absent input."""
 SHARED_ELEMENTS = 64
 """Equal constants of up to this size are stored once."""

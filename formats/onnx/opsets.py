@@ -21,7 +21,7 @@ _NORM_OPSETS: dict[type[g.Op], int] = {g.LayerNorm: 17, g.GroupNorm: 21, g.RmsNo
 
 
 def least_opset(block: Block) -> int:
-    """The first opset with the conversions that a function needs, if it needs any."""
+    """The first opset with the ops that quantising has brought into a function, or 0."""
     needed = {0}
     for op in g.body_ops(block):
         if (kind := type(op)) is g.Constant:
@@ -29,6 +29,8 @@ def least_opset(block: Block) -> int:
             needed.add(13 if known.is_encoded and known.is_per_axis else 0)
         elif kind is g.Quantize:
             needed.add(10)
+        elif kind is g.GatherElements:  # it is in the expansion of a Scatter, which is older
+            needed.add(11)
         elif kind in _NORM_OPSETS and op.is_quantized:
             needed.add(_NORM_OPSETS[kind])
     return max(needed)

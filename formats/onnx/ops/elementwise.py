@@ -9,6 +9,7 @@ import numpy as np
 from ....dialects import graph as g
 from ....dialects.fields import integer, real, require
 from ....dialects.graph.types import DType
+from ...formulas import expm1, log1p
 from ..arithmetic import Operand
 from ..emitter import Emitter, Written, exporter
 from ..node import Node, importer, supported
@@ -162,6 +163,16 @@ def _write_comparison(op: g.Op, e: Emitter) -> str | None:
     if not op.x.type.is_float:
         return e.node("Not", e.node(opposite, *op.inputs))
     return e.node("Or", e.node(strict, *op.inputs), e.node("Equal", *op.inputs))
+
+
+@exporter(g.Expm1, g.Log1p)
+def _write_near_zero(op: g.Op, e: Emitter) -> g.Value | None:
+    if e.has(str(op.onnx)):
+        return None
+    if op.onnx == "Expm1":
+        return expm1(e.b, op.x)
+    e.require(11, "Log1p")  # its formula compares floats
+    return log1p(e.b, op.x)
 
 
 @exporter(g.Mod)

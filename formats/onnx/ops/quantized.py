@@ -18,12 +18,13 @@ from ....dialects.graph import Op, Value
 from ....dialects.graph.integer_forms import keeps_grid, rounds_nothing
 from ....dialects.graph.integer_forms.grids import Grid
 from ....dialects.graph.integer_forms.products import bias_scales, has_unit_bias, is_on_bytes
+from ....dialects.graph.rowwise import Bitcast
 from ....dialects.graph.types import DType, Quantization
 from ..arithmetic import Unsupported
 from ..emitter import Emitter, Written, exporter
 from ..lines import Input
 from ..node import Node, importer, resolve_axis, supported
-from ..protos import DTYPES
+from ..protos import CODES, DTYPES
 from .windows import convolution_attributes, written_window
 
 _STORAGE_VIEWS = g.Identity, g.Reshape, g.Transpose, g.Slice, g.Concat, g.Gather
@@ -162,6 +163,14 @@ def _write_rowwise(op: Op, e: Emitter) -> Written:
     pairs = np.ascontiguousarray(trailer).view(element.data).astype(np.float32)
     scaled = e.node("Mul", e.cast(payload, np.float32), pairs[:, :1])
     return e.node("Add", scaled, pairs[:, 1:])
+
+
+@exporter(Bitcast)
+def _write_bitcast(op: Bitcast, e: Emitter) -> str | None:
+    dtype = op.result.type.dtype
+    if dtype.itemsize != op.x.type.dtype.itemsize or e.opset < 26:
+        return None
+    return e.node("BitCast", op.x, to=CODES[dtype])
 
 
 @exporter(g.Decode)

@@ -10,6 +10,7 @@ import numpy as np
 from ....dialects import graph as g
 from ....dialects.graph import Builder, Value
 from ....dialects.graph.constants import compact
+from ...formulas import expm1, log1p
 from ..storage import I32
 
 _MOST_MULTIPLIED = 64
@@ -73,14 +74,6 @@ def _sign(op: g.Op, b: Builder, x: Value) -> Value:
     return b(g.Where, b(g.Greater, x, 0), 1, b(g.Where, b(g.Less, x, 0), -1, x))
 
 
-def _log1p(op: g.Op, b: Builder, x: Value) -> Value:
-    """The quotient makes up for the rounding of `1 + x`."""
-    whole = b(g.Add, x, 1)
-    kept, log = b(g.Sub, whole, 1), b(g.Log, whole)
-    mended = b(g.Where, b(g.Equal, kept, x), log, b(g.Mul, log, b(g.Div, x, kept)))
-    return b(g.Where, b(g.Equal, kept, 0), x, mended)
-
-
 def _cosh(op: g.Op, b: Builder, x: Value) -> Value:
     return b(g.Add, *(b(g.Exp, b(g.Sub, each, math.log(2))) for each in (x, b(g.Neg, x))))
 
@@ -139,13 +132,13 @@ FUNCTIONS: dict[type[g.Op], Callable[..., Value | None]] = {
     g.Atan: _atan,
     g.Atanh: _atanh,
     g.Cosh: _cosh,
-    g.Expm1: lambda _, b, x: b(g.Mul, b(g.Tanh, b(g.Mul, x, 0.5)), b(g.Add, b(g.Exp, x), 1)),
+    g.Expm1: lambda _, b, x: expm1(b, x),
     g.IsInf: _is_inf,
     g.IsNaN: lambda _, b, x: b(g.Not, b(g.Equal, x, x)),
     g.LeakyRelu: lambda op, b, x: b(g.PRelu, x, op.alpha),
     g.Less: lambda _, b, x, y: b(g.Greater, y, x),
     g.LessOrEqual: lambda _, b, x, y: b(g.GreaterOrEqual, y, x),
-    g.Log1p: _log1p,
+    g.Log1p: lambda _, b, x: log1p(b, x),
     g.Mod: _mod,
     g.Pow: _pow,
     g.PRelu: lambda _, b, x, slope: b(g.Where, b(g.Less, x, 0), b(g.Mul, x, slope), x),

@@ -237,3 +237,23 @@ def test_a_mean_of_float16_does_not_overflow(tmp_path):
     module, inputs = load(model, tmp_path), {"x": [6e4]}
     assert npuc.evaluate(module, inputs)["y"] == npuc.compile(module).run(inputs)["y"] == 6e4
     assert save(module, tmp_path).graph.node == model.graph.node
+
+
+@pytest.mark.parametrize(("kind", "exact"), [("Expm1", np.expm1), ("Log1p", np.log1p)])
+def test_expm1_and_log1p_stay_accurate_at_an_earlier_opset(kind, exact, tmp_path):
+    x = np.array([1e-20, -1e-6, 1e-3, -0.9, 0, 3, 80, np.inf, np.nan], np.float32)
+    model = build(f"(float[9] x) => (float[9] y) {{ y = {kind}(x) }}", 29)
+    (y,) = oracle(save(load(model, tmp_path), tmp_path, 13))({"x": x})
+    np.testing.assert_allclose(y, exact(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("node", "opset"),
+    [("Celu(x)", 17), ("Scatter(x, places, x)", 10), ("BitCast<to = 6>(x)", 26)],
+)
+def test_what_quantising_expands_can_be_written(node, opset, tmp_path):
+    element = "int32" if "BitCast" in node else "float"
+    model = build(f"(float[3] x) => ({element}[3] y) {{ y = {node} }}", opset, places=[2, 0, 1])
+    inputs = {"x": noise(3)}
+    small = npuc.quantize(load(model, tmp_path), [inputs])
+    assert_close(npuc.evaluate(small, inputs), oracle(save(small, tmp_path))(inputs))
