@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -86,9 +87,11 @@ def mac_rate(target: Target, body: Body) -> float:
 def contiguous_bytes(extents: Iterable[Counts], strides: Sequence[int], itemsize: int) -> Counts:
     """The length of each unbroken run of a box with these element strides."""
     run = 1
-    for stride, extent in sorted(zip(map(abs, strides), extents, strict=True), key=lambda p: p[0]):
-        if stride:
-            run = run + (run == stride) * (extent - 1) * run
+    for stride, extent in sorted(zip(map(abs, strides), extents, strict=True), key=itemgetter(0)):
+        if isinstance(run, int):
+            run = run * extent if run == stride else run
+        elif not (isinstance(extent, int) and extent == 1):
+            run = np.where(run == stride, stride * extent, run)
     return run * itemsize
 
 
@@ -128,7 +131,7 @@ def outer_copy(
 
 def _copy_cycles(target: Target, runs: Counts, moving: Counts) -> tuple[Counts, Counts]:
     cycles = moving + runs * target.instruction_cycles
-    return cycles, cycles / np.maximum(runs, 1)
+    return cycles, cycles / (max(runs, 1) if isinstance(runs, int) else np.maximum(runs, 1))
 
 
 def serial_cycles(target: Target, copies: Copies, compute: Counts) -> Counts:

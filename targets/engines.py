@@ -90,6 +90,13 @@ def least_cycles(target: Target, body: Body, whole: Boxes) -> float:
     return float(engine_time(target, body, whole).cycles)
 
 
+def splitting_cycles(target: Target, body: Body) -> float:
+    """What a reduction in parts adds at least: one more start, and one more write of its sums."""
+    sums = body.anchor.result.type.nbytes if body.anchor and body.engine != "dma" else 0
+    written = sums if sums >= body.result.type.nbytes and not target.core else 0
+    return target.instruction_cycles + written * target.memory_stall / target.sram_bytes_per_cycle
+
+
 def _rates(target: Target, body: Body) -> _Rates:
     point, points = (1,) * len(body.sizes), math.prod(body.sizes)
     anchor = weights = passes = _Rate(point, 0)

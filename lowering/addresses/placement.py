@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .packing import Stay, pack
@@ -37,13 +36,12 @@ class Demand(NamedTuple):
     overwrite: Overwrite | None = None
 
 
-@dataclass
-class Places:
+class Places(NamedTuple):
     """Of one step: the `moves` before it, in order, its new buffers, and its scratch."""
 
-    moves: dict[Lasting, int] = field(default_factory=dict[Lasting, int])
-    born: dict[Lasting, int] = field(default_factory=dict[Lasting, int])
-    scratch: int = 0
+    moves: dict[Lasting, int]
+    born: dict[Lasting, int]
+    scratch: int
 
 
 class Gap(NamedTuple):
@@ -121,7 +119,7 @@ def _in_turn(demands: Sequence[Demand], size: int) -> Placement:
             live |= moves
             fitted = _fit(demand, live, _gaps(live, size))
             assert fitted is not None, "the live buffers were counted, and now leave one gap"
-            fitted[0].moves = moves
+            fitted[0].moves.update(moves)
         places, gaps = fitted
         live |= places.born
         for buffer in demand.dying:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
@@ -18,17 +17,16 @@ from ..reading.host_memory import scratch_bytes
 from .scratch import Scratch, packings
 
 
-@dataclass
 class Moment:
     """One op of a function's block, or of a branch's or a loop's."""
 
-    op: Operation
-    scratch: list[Scratch]
-    """The ways to lay out the SRAM that only this op needs, the fastest first."""
-    born: list[npu.Placed] = field(default_factory=list[npu.Placed])
-    dying: list[npu.Placed] = field(default_factory=list[npu.Placed])
-    inner: list[list[Moment]] = field(default_factory=list[list["Moment"]])
-    """Of each block of a branch or a loop."""
+    def __init__(self, op: Operation, scratch: list[Scratch]) -> None:
+        self.op, self.scratch = op, scratch
+        """The ways to lay out the SRAM that only this op needs, the fastest first."""
+        self.born: list[npu.Placed] = []
+        self.dying: list[npu.Placed] = []
+        self.inner: list[list[Moment]] = []
+        """Of each block of a branch or a loop."""
 
 
 def moments_of(block: Block, target: Target) -> list[Moment]:

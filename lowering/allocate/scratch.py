@@ -10,7 +10,6 @@ from __future__ import annotations
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,16 +23,16 @@ class Scratch(NamedTuple):
     size: int
 
 
-@dataclass
 class _Group:
     """Times are sets of ops, with a bit for each op of the nest."""
 
-    buffers: list[npu.Sram] = field(default_factory=list[npu.Sram])
-    size: int = 0
-    needed: int = 0
-    """When it holds something that will be read."""
-    busy: int = 0
-    """Also all through a loop in which DMA moves it: sharing it there would stall an engine."""
+    def __init__(self) -> None:
+        self.buffers: list[npu.Sram] = []
+        self.size = 0
+        self.needed = 0
+        """When it holds something that will be read."""
+        self.busy = 0
+        """Also all through a loop in which DMA moves it: sharing it there would stall an engine."""
 
 
 def packings(nest: loop.Nest, lifetimes: loop.Lifetimes) -> list[Scratch]:

@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ...dialects.graph import Array, Value
-from ...targets.cost import bus_cycles
 from ...targets.machine import Target
 from ..nests.common import Residence
 from ..reading.stage import Stage
@@ -21,14 +20,8 @@ _TABLES = 32
 """Tables of prices are large, so only the latest are kept."""
 
 Cheapest = tuple[float, Option] | None
-
-
-class Question(NamedTuple):
-    """A residence by its tensors' numbers, and the SRAM that it leaves."""
-
-    resident: Numbers
-    dying: Numbers
-    room: int
+Question = tuple[Numbers, Numbers, int]
+"""The resident tensors, those that may be overwritten, and the SRAM that is left."""
 
 
 class Findings:
@@ -40,6 +33,8 @@ class Findings:
         """For each residence and objective, the best option in some amounts of SRAM."""
         self.floors: dict[str, dict[Numbers, float]] = {}
         """For each objective and set of resident tensors, the least score in any amount of SRAM."""
+        self.guesses: dict[Question, float] = {}
+        """The offer's own floors."""
 
     @cached_property
     def least_cycles(self) -> float:
@@ -77,28 +72,30 @@ class Appraiser:
 
     def least(self, computing: float, moves: Moves) -> float:
         """The score of a nest that computes for so long, and moves no more than it must."""
-        traffic, target = moves.weights + moves.others, self._target
-        cycles = max(computing, bus_cycles(target, traffic)) + moves.waits * target.dram_latency
-        return score(self._objective, -math.inf, traffic, cycles)
+        cycles = max(computing, moves.cycles) + moves.waiting
+        return score(self._objective, -math.inf, moves.traffic, cycles)
 
     def floor(self, bid: Bid, question: Question, moves: Moves) -> float:
         """A score that no option beats; infinite if none fits. It is far quicker than pricing."""
-        findings, (resident, dying, room) = bid.findings, question
-        known = [
-            answer[0] if answer else math.inf
-            for objective in self._bounds
-            for more, answer in findings.answers.get((resident, dying, objective), ())
-            if room <= more
-        ]
-        if not known:
-            moving = bus_cycles(self._target, moves.others)
-            cycles = findings.offer.floor(findings.residence(resident, dying), room, moving)
-            known = [self.least(cycles, moves) if cycles < math.inf else cycles]
+        findings, (resident, dying, room), floor = bid.findings, question, None
+        for objective in self._bounds if findings.answers else ():
+            for more, answer in findings.answers.get((resident, dying, objective), ()):
+                if room <= more:
+                    floor = max(floor or -math.inf, answer[0] if answer else math.inf)
+        if floor is None:
+            if (cycles := findings.guesses.get(question)) is None:
+                residence = findings.residence(resident, dying)
+                cycles = findings.offer.floor(residence, room, moves.activations)
+                findings.guesses[question] = cycles
+            if cycles == math.inf:
+                return cycles
+            floor = self.least(cycles, moves)
         # Taking a tensor off the chip never saves time or traffic.
-        for objective in self._bounds:
-            floors = findings.floors.get(objective, {})
-            known += [floor for more, floor in floors.items() if resident <= more]
-        return max(known)
+        for objective in self._bounds if findings.floors else ():
+            for more, least in findings.floors.get(objective, {}).items():
+                if least > floor and resident <= more:
+                    floor = least
+        return floor
 
     def cheapest(self, bid: Bid, question: Question) -> Cheapest:
         """The best option that fits."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import partial
+from functools import cache, partial
 
 from ...dialects import graph as g
 from ...dialects.graph import Op
@@ -17,10 +17,10 @@ from ...dialects.loop import aligned
 from ...errors import DoesNotFit
 from ...targets import cost
 from ...targets.machine import Target
-from ..nests.common import Residence
 from ..reading.boundary import operand_positions, sequenced
 from ..reading.network import Network
 from .bids import Cheapest
+from .crossings import Crossings
 from .holdings import Holding, Holdings
 from .moves import fastest
 from .prices import NEVER, Option, Variant
@@ -65,6 +65,7 @@ class _BlockSearch:
         self.network, self.target = network, target
         self.space = ScheduleSpace(network, target, objective, across)
         self._holdings = Holdings(network, target)
+        self._crossings = cache(partial(Crossings, self.space))
         self._inner = {
             op: [_BlockSearch(Network(block), target, objective, across) for block in op.blocks]
             for step in network.steps
@@ -98,7 +99,8 @@ class _BlockSearch:
     def _holding(self, held: Holding, objective: str, budget: int) -> Schedule | None:
         inner: list[tuple[Schedule, ...]] = []
         appraise = partial(self._control, objective, inner)
-        search = Search(self.space, objective, budget - held.nbytes, held.tensors, appraise)
+        crossings = self._crossings(held.tensors)
+        search = Search(self.space, objective, budget - held.nbytes, crossings, appraise)
         if not (choices := search.run()):
             return None
         choices = [
@@ -114,7 +116,7 @@ class _BlockSearch:
         objective: str,
         found: list[tuple[Schedule, ...]],
         op: g.Control,
-        residence: Residence,
+        resident: Residents,
         room: int,
     ) -> Cheapest:
         """Price a branch by its dearest block. The option's candidate is its place in `found`."""
@@ -123,7 +125,7 @@ class _BlockSearch:
         shared = sum(aligned(x.type.nbytes) for x in carried) * self.target.host_shares_sram
         schedules: list[Schedule] = []
         for inner in self._inner[op]:
-            given = self._given(op, inner.network, residence.tensors)
+            given = self._given(op, inner.network, resident)
             if (schedule := inner.best(objective, room + shared, given)) is None:
                 return None
             schedules.append(schedule)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from bisect import insort
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from ...dialects.body import Body
 from ...dialects.graph import Array, Value
 from ...dialects.loop import aligned
 from ...targets import cost
-from ...targets.cpu import scratch_bytes
 from ...targets.engines import engine_time
 from ...targets.machine import Target
 from ..nests.common import Amount, CannotNest, Residence
@@ -34,6 +34,7 @@ from .prices import (
     Transfers,
     Variant,
     copies,
+    kernel_scratch,
     least_where,
     sensible,
     timed,
@@ -45,30 +46,27 @@ from .prices import (
 
 
 class StageWeights(NamedTuple):
-    """The constants that a stage could stream, on each of its `runs`, or else hold in `sram`."""
+    """The constants that a stage could stream, or else hold in `sram`."""
 
+    claim: tuple[int, int]
+    """Those that would be streamed most often come first, and have first claim on the SRAM."""
     stage: Stage
-    nbytes: int
-    sram: int
-    runs: Array
-    may_stream: Array
-    loading: float
-    """The cycles to load them once."""
-    stalls: Array
-    """The cycles for which the stage waits if it streams them."""
+    loaded: tuple[int, int, float]
+    """The SRAM, the traffic and the cycles to load them once."""
+    streamed: tuple[Array, Array, Array]
+    """The traffic and the cycles of waiting to stream them, and where that is impossible."""
 
 
 class WeightTable(NamedTuple):
     """Row `k` is the chain with its first `k` stages' weights loaded, and the rest streamed."""
 
-    streaming: list[tuple[Stage, ...]]
     sram: Array
     """Of those weights and the rings between the stages."""
     loaded: Array
     loading: Array
     streamed: Array
+    streaming: Array
     compute: Array
-    possible: Array
 
 
 def _image_axes(axes: Sequence[int], body: Body) -> tuple[int, int]:
@@ -80,23 +78,32 @@ def _image_axes(axes: Sequence[int], body: Body) -> tuple[int, int]:
     return (axes[-2], axes[-1]) if is_planar else (axes[-3], axes[-2])
 
 
-@dataclass
 class ChainOffer:
     """A chain, with the costs that do not depend on where its inputs and outputs live."""
 
-    target: Target
-    rolling: Rolling
-    cuts: Cuts
-    bands: bool
-    compute: Amount = 0
-    instructions: Amount = 0
-    rings: Amount = 0
-    slots: dict[int, Amount] = field(default_factory=dict)
-    weights: tuple[StageWeights, ...] = ()
-    """Those that would be streamed most often come first, and have first claim on the SRAM."""
-    # Longer chains share these two.
-    known_moves: dict[object, Transfers] = field(default_factory=dict)
-    known_leads: dict[object, Array] = field(default_factory=dict)
+    def __init__(
+        self, target: Target, rolling: Rolling, cuts: Cuts, bands: bool, later: ChainOffer | None
+    ) -> None:
+        """It adds the first stage of `rolling` to the chain of the `later` ones."""
+        self.target, self.rolling, self.cuts, self.bands = target, rolling, cuts, bands
+        self.stages = rolling.stages
+        self.compute: Amount = later.compute if later else 0
+        self.instructions: Amount = later.instructions if later else 0
+        self.rings: Amount = later.rings if later else 0
+        self.slots: dict[int, Amount] = later.slots.copy() if later else {}
+        self.weights: list[StageWeights] = later.weights.copy() if later else []
+        self.known_moves: dict[object, Transfers] = later.known_moves if later else {}
+        self.known_leads: dict[object, Array] = later.known_leads if later else {}
+        if rolling.finish and not later:
+            body = rolling.finish.body
+            self.compute = engine_time(target, body, Parts(body.sizes)).cycles
+        if (stage := self.stages[0]).ops:  # else it is one of the moves
+            self._count_work(stage)
+            if stage not in rolling.outputs:
+                self._count_buffer(stage)
+        self._buffers = sum(self.slots.values(), self.rings)
+        self.least_sram = int(np.minimum.reduce(self._buffers, None))
+        """A bound that no longer chain goes below."""
 
     @staticmethod
     def ending_at(target: Target, last: Stage, *, bands: bool = False) -> ChainOffer | None:
@@ -125,10 +132,7 @@ class ChainOffer:
         except CannotNest:
             return None
         cuts = cuts_of(height, rolling.width, BANDS if bands else STRIPS)
-        offer = ChainOffer(target, rolling, cuts, bands)
-        if finish:
-            offer.compute = engine_time(target, finish.body, Parts(finish.body.sizes)).cycles
-        return offer.counted()
+        return ChainOffer(target, rolling, cuts, bands, None)
 
     def after(self, stage: Stage, is_output: bool) -> ChainOffer | None:
         """This chain after an earlier stage that feeds it, if that can roll too."""
@@ -137,19 +141,10 @@ class ChainOffer:
             rolling.prepend(stage, is_output)
         except CannotNest:
             return None
-        return replace(self, rolling=rolling, slots=self.slots.copy()).counted()
-
-    @property
-    def stages(self) -> list[Stage]:
-        return self.rolling.stages
-
-    @cached_property
-    def least_sram(self) -> int:
-        """A bound that no longer chain goes below."""
-        return int(np.min(self.rings + sum(self.slots.values())))
+        return ChainOffer(self.target, rolling, self.cuts, self.bands, self)
 
     def least_cycles(self) -> float:
-        return float(np.min(self.compute))
+        return float(np.minimum.reduce(self.compute, None))
 
     def decisions(self, candidate: int) -> Decisions:
         finishes = self.rolling.finish is not None
@@ -158,30 +153,21 @@ class ChainOffer:
             sizes |= {"strip_axis": self.rolling.strip_axis, "strip": self.cuts.strip[candidate]}
         return Decisions(loop.Chain, sizes, finishes, {})
 
-    def counted(self) -> ChainOffer:
-        """Add the first stage's work and its result's buffer to the sums."""
-        stage, cuts = self.stages[0], self.cuts
-        if not stage.ops:  # it is one of the moves
-            return self
-        body, pace = stage.body, self.rolling.made[stage].pace
+    def _count_work(self, stage: Stage) -> None:
+        target, cuts, body = self.target, self.cuts, stage.body
+        pace = self.rolling.made[stage].pace
         parts = cuts.parts(pace, whole_spans(body.sizes))
-        cycles = engine_time(self.target, body, parts).cycles
-        self.compute, self.instructions = self.compute + cycles, self.instructions + parts.runs
+        cycles, runs = engine_time(target, body, parts).cycles, parts.runs
+        self.compute, self.instructions = self.compute + cycles, self.instructions + runs
         if sizes := [operand.type.nbytes for operand in self.rolling.weights.get(stage, ())]:
-            target, runs = self.target, parts.runs + np.zeros(cuts.count, np.int64)
-            own = StageWeights(
-                stage,
-                sum(sizes),
-                sum(map(aligned, sizes)),
-                runs,
-                may_stream=body.pixels(cuts.extents(pace, body.sizes)) <= target.streamed_pixels,
-                loading=cost.outer_copy(target, len(sizes), sum(sizes)).cycles,
-                stalls=np.maximum(cost.bus_cycles(target, sum(sizes) * runs) - cycles, 0),
-            )
-            self.weights = tuple(sorted((*self.weights, own), key=lambda w: (-w.runs[0], w.sram)))
-        if stage not in self.rolling.outputs:
-            self._count_buffer(stage)
-        return self
+            nbytes, sram = sum(sizes), sum(map(aligned, sizes))
+            loading = cost.outer_copy(target, len(sizes), nbytes).cycles
+            traffic = runs * np.full(cuts.count, nbytes)
+            stalls = np.maximum(cost.bus_cycles(target, traffic) - cycles, 0)
+            too_wide = body.pixels(cuts.extents(pace, body.sizes)) > target.streamed_pixels
+            claim, streamed = (-traffic.item(0) // nbytes, sram), (traffic, stalls, too_wide)
+            own = StageWeights(claim, stage, (sram, nbytes, loading), streamed)
+            insort(self.weights, own, key=attrgetter("claim"))
 
     def _count_buffer(self, stage: Stage) -> None:
         stream, tensor = self.rolling.result_stream(stage), stage.result.type
@@ -226,33 +212,27 @@ class ChainOffer:
 
     @cached_property
     def _weight_table(self) -> WeightTable:
-        shape = len(self.weights) + 1, self.cuts.count
-        kept, loaded = np.zeros((2, shape[0], 1), np.int64)
-        loading, possible = np.zeros((shape[0], 1)), np.ones(shape, bool)
-        streamed, compute = np.zeros(shape), np.full(shape, self.compute, float)
-        for k, weights in enumerate(self.weights):
-            kept[k + 1], loaded[k + 1] = kept[k] + weights.sram, loaded[k] + weights.nbytes
-            loading[k + 1] = loading[k] + weights.loading
-            streamed[: k + 1] += weights.nbytes * weights.runs
-            compute[: k + 1] += weights.stalls
-            possible[: k + 1] &= weights.may_stream
-        if self.rolling.needs_whole_rows:
-            possible &= self.cuts.is_uncut
-        if (grains := (self.rolling.grain, self.rolling.strip_grain)) != (1, 1):
-            possible &= self.cuts.allowed(*grains)
-        stages = tuple(weights.stage for weights in self.weights)
-        streaming = [stages[k:] for k in range(shape[0])]
-        sram = kept + (self.rings + sum(self.slots.values()))
-        return WeightTable(streaming, sram, loaded, loading, streamed, compute, possible)
+        weights, rolling = self.weights, self.rolling
+        sram, loaded, loading = (
+            np.array([(0, 0, 0), *[x.loaded for x in weights]]).cumsum(0).T[..., None]
+        )
+        rows = np.zeros((3, len(weights) + 1, self.cuts.count))
+        for k, (_, _, _, figures) in enumerate(reversed(weights), 1):
+            rows[0, k], rows[1, k], rows[2, k] = figures
+        streamed, stalls, impossible = rows.cumsum(1)[:, ::-1]
+        if rolling.needs_whole_rows:
+            impossible += ~self.cuts.is_uncut
+        if (grains := (rolling.grain, rolling.strip_grain)) != (1, 1):
+            impossible += ~self.cuts.allowed(*grains)
+        sram = np.where(impossible, NEVER, sram.astype(np.int64) + self._buffers)
+        streaming = cost.bus_cycles(self.target, streamed)
+        return WeightTable(sram, loaded, loading, streamed, streaming, stalls + self.compute)
 
     @cached_property
     def _variants(self) -> list[Variant]:
-        rows = self._weight_table.streaming
+        stages = tuple([weights.stage for weights in self.weights])
+        rows = [stages[k:] for k in range(len(stages) + 1)]
         return [Variant(doubled, streaming) for doubled in (False, True) for streaming in rows]
-
-    @cached_property
-    def _kernel_scratch(self) -> int:
-        return scratch_bytes(*(stage.body for stage in self.stages)) if self.target.core else 0
 
     def floor(self, residence: Residence, room: int, moving: float) -> float:
         last = self.rolling.last
@@ -262,22 +242,19 @@ class ChainOffer:
         if self.least_sram > room:
             return math.inf
         weights = self._weight_table
-        streaming = cost.bus_cycles(self.target, weights.streamed)
-        cycles = np.maximum(weights.compute, streaming + moving) + weights.loading
-        return least_where(cycles, np.where(weights.possible, weights.sram, NEVER), room)
+        cycles = np.maximum(weights.compute, weights.streaming + moving) + weights.loading
+        return least_where(cycles, weights.sram, room)
 
     def prices(self, residence: Residence) -> Prices:
         target, moves, weights = self.target, self._moves(residence), self._weight_table
-        need = weights.sram + moves.sram + self._kernel_scratch
+        need = weights.sram + (moves.sram + kernel_scratch(target, self.stages))
         pieces = wide_pieces((*self.rolling.inputs, *self.rolling.copies))
-        possible = weights.possible & sensible(need, self.instructions, len(self.stages), pieces)
-        single = np.where(possible, need, NEVER)
+        single = np.where(sensible(need, self.instructions, len(self.stages), pieces), need, NEVER)
         traffic = weights.streamed + weights.loaded + moves.traffic
         work = moves.copies.join(
             cost.Copies(weights.loading, weights.loading, np.sign(weights.loaded))
         )
-        streaming = cost.bus_cycles(target, weights.streamed)
-        serial, overlapped = timed(target, work, weights.compute, streaming)
+        serial, overlapped = timed(target, work, weights.compute, weights.streaming)
         plain = Prices(
             self._variants,
             np.concatenate((single, single + moves.doubled)),

@@ -6,12 +6,12 @@ plain tiles come that near, beside every live tensor. Among such stages no chain
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
 
 from ...targets.cost import bus_cycles
-from .bids import Appraiser, Question
+from .bids import Appraiser
+from .repeats import StageRun
 from .space import Residents, ScheduleSpace
 
 NEAR = 1.002
@@ -29,11 +29,10 @@ class Ease:
             return False
         kinds = space.plain(step)
         run = kinds[0].run
-        tensors = map(run.numbers.__getitem__, [*space.reads[step], run.stages[0].result])
-        question = Question(frozenset(tensors), frozenset(), room)
+        resident = frozenset(map(run.numbers.__getitem__, (*run.inputs, *run.outputs)))
         for bid in (bid for nests in kinds for bid in nests.bids()):
-            if found := self._appraiser.cheapest(bid, question):
-                waiting = bus_cycles(space.target, run.pattern.floor.moves(frozenset()).weights)
+            if found := self._appraiser.cheapest(bid, (resident, frozenset(), room)):
+                waiting = bus_cycles(space.target, sum(run.pattern.floor.weights.values()))
                 return found[0] <= NEAR * max(bid.findings.least_cycles, waiting)
         return False
 
@@ -53,9 +52,9 @@ class Ease:
         *earlier, after = self._space.live[first + 1 : end + 2]
         return after >= min(earlier) and self._stays_settled(first, end)
 
-    def keeps(self, first: int, end: int) -> Sequence[Residents]:
+    def keeps(self, run: StageRun, end: int) -> tuple[Residents, ...]:
         """Each set of some stages' results that is worth keeping on the chip."""
-        keeps = self._space.keeps(first, end)
+        keeps, first = self._space.keeps(run), end + 1 - len(run.stages)
         return keeps[-1:] if len(keeps) > 1 and self._stays_settled(first, end) else keeps
 
     def _stays_settled(self, first: int, end: int) -> bool:
@@ -63,6 +62,5 @@ class Ease:
         space = self._space
         if not all(map(self.is_settled, range(end, first - 1, -1))):
             return False
-        spillable = space.keeps(first, end)[-1] if space.spills else ()
-        last = max(map(space.last_read.__getitem__, spillable), default=end)
+        last = space.last_reader(first, end) if space.spills else end
         return all(map(self.is_settled, range(end + 1, last + 1)))

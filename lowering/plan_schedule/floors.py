@@ -10,6 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ...targets.cost import bus_cycles
 from ...targets.engines import least_cycles
 from ...targets.machine import Target
 from ..nests.common import covers
@@ -51,11 +52,14 @@ class StageNeeds:
 
 
 class Moves(NamedTuple):
-    """The bytes that must cross the bus, and the waits for DRAM that they cannot avoid."""
+    """What must cross the bus."""
 
-    weights: int
-    others: int
-    waits: int
+    traffic: int = 0
+    cycles: float = 0
+    activations: float = 0
+    """The cycles of all but the weights."""
+    waiting: float = 0
+    """The cycles of the waits for DRAM, which nothing overlaps."""
 
 
 class Floor(NamedTuple):
@@ -82,9 +86,17 @@ class Floor(NamedTuple):
         stores = {**self.stores, result: needs.nbytes} if is_output else self.stores
         return Floor(self.computing + needs.computing, weights, loads, stores, frozenset(whole))
 
-    def moves(self, resident: Numbers) -> Moves:
-        weights, loads, stores = [
-            sum([nbytes for number, nbytes in sizes.items() if number not in resident])
-            for sizes in (self.weights, self.loads, self.stores)
-        ]
-        return Moves(weights, loads + stores, bool(loads) + bool(stores))
+    def moves(self, target: Target, resident: Numbers) -> Moves:
+        weights = _off_chip(self.weights, resident)
+        loads, stores = _off_chip(self.loads, resident), _off_chip(self.stores, resident)
+        traffic, waiting = (
+            weights + loads + stores,
+            (bool(loads) + bool(stores)) * target.dram_latency,
+        )
+        return Moves(
+            traffic, bus_cycles(target, traffic), bus_cycles(target, loads + stores), waiting
+        )
+
+
+def _off_chip(sizes: Mapping[int, int], resident: Numbers) -> int:
+    return sum(sizes.values()) - sum(map(sizes.__getitem__, resident.intersection(sizes)))

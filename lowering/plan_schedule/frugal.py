@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,31 +26,56 @@ _PARKINGS = 12
 """How many amounts of parked rows are tried."""
 
 
-def by_channel(target: Target, stages: Sequence[Stage]) -> Iterator[TiledOffer]:
-    """Tilings of several layers that pass a few channels at a time from one to the next.
+def passing_channels(target: Target, stages: Sequence[Stage]) -> Iterator[TiledOffer]:
+    """The tiling of several layers that pass a few channels at a time from one to the next.
 
-    A last layer that mixes the channels either adds up their parts, or waits for all of them.
+    A last layer that mixes the channels waits for all of them.
     """
+    previous = stages[-2]
+    if not _compute_images(stages):
+        return
+    if plain := _plain(stages):
+        yield TiledOffer(target, plain)
+    elif _ends_by_mixing(stages):
+        yield from _joined(target, stages, stages, {previous: previous.order[-1:]})
+
+
+def summing_channels(target: Target, stages: Sequence[Stage]) -> Iterator[TiledOffer]:
+    """Likewise, but a last layer that mixes the channels adds up their parts."""
     *earlier, last = stages
-    if last.body.rank < 3 or not all(stage.ops for stage in stages):
-        return
-    outputs, previous = [last.result], earlier[-1]
+    if _compute_images(stages) and _ends_by_mixing(stages) and not _plain(stages):
+        sums = last.halves[0]
+        yield from _joined(target, stages, [*earlier, *last.halves], {sums: (sums.body.rank,)})
+
+
+def _plain(stages: Sequence[Stage]) -> Tiling | None:
+    *earlier, last = stages
     with suppress(CannotNest):
-        plain = Tiling(stages, outputs, {})
+        plain = Tiling(stages, [last.result], {})
         if all(plain.follows(stage, last.order[-1]) for stage in earlier):
-            yield TiledOffer(target, plain)
-            return
-    if not (_mixes_channels(last) and previous.order) or _mixes_channels(previous):
-        return
-    halves = last.halves
-    for nest, split in (
-        ([*earlier, *halves], {halves[0]: (halves[0].body.rank,)}),
-        (stages, {previous: previous.order[-1:]}),
-    ):
-        with suppress(CannotNest):
-            tiling = Tiling(nest, outputs, split, joined=True)
-            if set(earlier) <= set(tiling.inner_stages) and tiling.grain[-1] < tiling.sizes[-1]:
-                yield TiledOffer(target, tiling, halves=len(nest) > len(stages))
+            return plain
+    return None
+
+
+def _joined(
+    target: Target,
+    stages: Sequence[Stage],
+    nest: Sequence[Stage],
+    split: Mapping[Stage, Sequence[int]],
+) -> Iterator[TiledOffer]:
+    with suppress(CannotNest):
+        tiling = Tiling(nest, [stages[-1].result], split, joined=True)
+        if set(stages[:-1]) <= set(tiling.inner_stages) and tiling.grain[-1] < tiling.sizes[-1]:
+            yield TiledOffer(target, tiling, halves=len(nest) > len(stages))
+
+
+def _compute_images(stages: Sequence[Stage]) -> bool:
+    return stages[-1].body.rank >= 3 and all(stage.ops for stage in stages)
+
+
+def _ends_by_mixing(stages: Sequence[Stage]) -> bool:
+    *_, previous, last = stages
+    return _mixes_channels(last) and bool(previous.order) and not _mixes_channels(previous)
 
 
 def _mixes_channels(stage: Stage) -> bool:
@@ -59,10 +85,17 @@ def _mixes_channels(stage: Stage) -> bool:
 def overwriting(offer: TiledOffer) -> list[Overwriting]:
     """One for each number of parked rows that is tried."""
     last = offer.stages[-1]
-    if (axis := parking_axis(last)) is None:
-        return [Overwriting(offer, 0)]
+    axis, source = parking_axis(last), cache(partial(_largest, offer.tiling))
+    if axis is None:
+        return [Overwriting(offer, source, 0, None)]
     rows = last.result.type.static_shape[axis] * 2 // 3  # more would save too little
-    return [Overwriting(offer, parks) for parks in range(0, rows + 1, -(-rows // _PARKINGS))]
+    amounts = range(0, rows + 1, -(-rows // _PARKINGS))
+    return [Overwriting(offer, source, parks, axis if parks else None) for parks in amounts]
+
+
+def _largest(tiling: Tiling, dying: Collection[Value]) -> Value:
+    read = (x for operand in tiling.accesses for x in operand.sources)
+    return max((x for x in read if x in dying), key=tiling.stages[-1].layout.nbytes)
 
 
 class Overwriting:
@@ -71,31 +104,42 @@ class Overwriting:
     The rows that would land on that input too soon are parked in DRAM until the loops end.
     """
 
-    def __init__(self, offer: TiledOffer, parks: int) -> None:
+    def __init__(
+        self,
+        offer: TiledOffer,
+        source: Callable[[frozenset[Value]], Value],
+        parks: int,
+        axis: int | None,
+    ) -> None:
         self.offer, self.stages, self.decisions = offer, offer.stages, offer.decisions
         self.last, self.least_cycles, self.parks = self.stages[-1], offer.least_cycles, parks
-        self._axis = parking_axis(self.last) if parks else None
+        self._source, self._axis = source, axis
+        self._ways: dict[frozenset[Value], tuple[Value, int] | None] = {}
 
     def _way(self, residence: Residence) -> tuple[Value, int] | None:
         """The input to overwrite, and the bytes that this saves."""
-        tiling, nbytes = self.offer.tiling, self.last.layout.nbytes
-        read = (x for operand in tiling.accesses for x in operand.sources)
-        source = max((x for x in read if x in residence.dying), key=nbytes)
-        try:
-            return source, nbytes(self.last.result) - tiled_lead(tiling, source, self.parks)
-        except CannotNest:
-            return None
+        if (dying := residence.dying) not in self._ways:
+            source, nbytes = self._source(dying), self.last.layout.nbytes(self.last.result)
+            try:
+                self._ways[dying] = (
+                    source,
+                    nbytes - tiled_lead(self.offer.tiling, source, self.parks),
+                )
+            except CannotNest:
+                self._ways[dying] = None
+        return self._ways[dying]
 
     def floor(self, residence: Residence, room: int, moving: float) -> float:
         if (way := self._way(residence)) is None:
             return math.inf
         cycles = self.offer.floor(residence, room + way[1], moving) + OVERWRITING_TIE
-        if self._axis is None:
+        if self._axis is None or cycles == math.inf:
             return cycles
-        result = self.last.result.type
-        parked = result.size // result.static_shape[self._axis] * self.parks * result.dtype.itemsize
-        out = bus_cycles(self.offer.target, parked)
-        return max(cycles, moving + out) + out  # nothing overlaps the rows' return
+        target, result = self.offer.target, self.last.result.type
+        row = result.size // result.static_shape[self._axis] * result.dtype.itemsize
+        parking = bus_cycles(target, self.parks * row)
+        # Nothing overlaps the rows' return, or the wait for them to be stored.
+        return max(cycles, moving + parking) + parking + target.dram_latency
 
     def prices(self, residence: Residence) -> Prices:
         if (way := self._way(residence)) is None:

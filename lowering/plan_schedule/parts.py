@@ -22,6 +22,8 @@ def lengths(window: Window, span: Span, turns: range) -> Lengths:
 
     The turns that lie wholly inside the span repeat, so the time does not grow with their number.
     """
+    if span.step == 1 and window.is_identity:
+        return _unbroken(span, turns)
     found: dict[int, int] = {}
 
     def places_before(edge: int) -> int:
@@ -39,6 +41,17 @@ def lengths(window: Window, span: Span, turns: range) -> Lengths:
     for position, turn in enumerate(inside[:period]):
         count(turn, len(inside[position::period]))
     return tuple(found.items())
+
+
+def _unbroken(span: Span, turns: range) -> Lengths:
+    """For turns that each read their own places: a part at each end, and whole ones between."""
+    step, start = turns.step, max(span.start, turns.start)
+    count = min(span.start + span.count, turns.start + len(turns) * step) - start
+    if count <= 0:
+        return ()
+    first = min((turns.start - start) % step, count)
+    whole, last = divmod(count - first, step)
+    return tuple([part for part in ((first, 1), (step, whole), (last, 1)) if all(part)])
 
 
 def _by_overlap(window: Window, span: Span, turns: range) -> tuple[range, range, range]:
@@ -91,16 +104,20 @@ class Parts:
 
     def __init__(self, axes: Sequence[AxisParts | int], passes: Amount = 1) -> None:
         self._axes, self._passes = axes, passes
-        self._covers: dict[tuple[int, ...], Amount] = {}
+        self._uncut = [(k, x) for k, x in enumerate(axes) if isinstance(x, int) and x != 1]
+        self._cut = [(k, x) for k, x in enumerate(axes) if not isinstance(x, int)]
+        self._products: dict[tuple[int, ...], Amount] = {}
+        """Over the axes that are cut. Most blocks differ only on the others."""
 
     def cover(self, block: tuple[int, ...]) -> Amount:
-        if (found := self._covers.get(block)) is None:
-            counts = [
-                -(-axis // n) if isinstance(axis, int) else axis.cover(n)
-                for axis, n in zip(self._axes, block, strict=True)
-            ]
-            found = self._covers[block] = volume([*counts, self._passes])
-        return found
+        number = 1
+        for k, size in self._uncut:
+            number *= -(-size // block[k])
+        key = tuple([block[k] for k, _ in self._cut])
+        if (product := self._products.get(key)) is None:
+            counts = [axis.cover(block[k]) for k, axis in self._cut]
+            product = self._products[key] = volume([*counts, self._passes])
+        return product if number == 1 else product * number
 
     @property
     def runs(self) -> Amount:

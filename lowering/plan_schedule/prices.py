@@ -6,6 +6,7 @@ A nest prices all its tile sizes at once, so most quantities here are arrays.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...dialects.graph import Array, Value
 from ...passes.analysis.mosaic import Span
 from ...targets import cost
 from ...targets.cost import Counts
+from ...targets.cpu import scratch_bytes
 from ...targets.machine import Target
 from ..nests.common import Amount, Residence
 from ..reading.layout import Operand, is_constant
@@ -133,6 +135,11 @@ class Transfers(NamedTuple):
     copies: cost.Copies = cost.Copies()
 
 
+def kernel_scratch(target: Target, stages: Iterable[Stage]) -> int:
+    """The SRAM that a CPU's tuned kernels need for themselves."""
+    return scratch_bytes(*(stage.body for stage in stages)) if target.core else 0
+
+
 def moving_cycles(target: Target, variant: Variant) -> float:
     """What it would take to make room below the input that a variant overwrites."""
     source = variant.overwrites
@@ -163,13 +170,13 @@ def copies(
     itemsize, moves = operand.type.dtype.itemsize, list[Transfers]()
     for source, _, spans, _ in operand.pieces:
         parts = parts_of(spans)
-        nbytes, run = parts.points * itemsize, None
+        runs, nbytes, run = parts.runs, parts.points * itemsize, None
         if source is None or source in resident:
-            moves.append(Transfers(copies=cost.inner_copy(target, parts.runs, nbytes)))
+            moves.append(Transfers(copies=cost.inner_copy(target, runs, nbytes)))
             continue
         if not is_constant(source):
             run = cost.contiguous_bytes(parts.largest, [span.stride for span in spans], itemsize)
-        work = cost.outer_copy(target, parts.runs, nbytes, run, stores=stores)
+        work = cost.outer_copy(target, runs, nbytes, run, stores=stores)
         moves.append(Transfers(traffic=nbytes, copies=work))
     return total(moves)
 
@@ -182,9 +189,9 @@ def timed(
     return serial, cost.overlapped_cycles(target, work, compute, streaming)
 
 
-def least_where(cycles: Amount, sram: Amount, room: int) -> float:
+def least_where(cycles: Array, sram: Amount, room: int) -> float:
     """The fewest cycles of the candidates that fit; infinite if none does."""
-    return float(np.where(sram <= room, cycles, np.inf).min())
+    return float(np.minimum.reduce(cycles, None, where=sram <= room, initial=np.inf))
 
 
 def sensible(sram: Amount, instructions: Amount, stages: int, pieces: int) -> Array | bool:
@@ -198,7 +205,8 @@ def wide_pieces(operands: Iterable[Operand]) -> int:
     return sum(len(x.pieces) for x in operands if len(x.pieces) > _FEW_PIECES)
 
 
-def whole_spans(sizes: Sequence[int]) -> tuple[Span, ...]:
+@lru_cache(maxsize=1024)
+def whole_spans(sizes: tuple[int, ...]) -> tuple[Span, ...]:
     return tuple([Span(0, 1, size, 0) for size in sizes])
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple
 
 from ...dialects.graph import Value
 from ...targets.machine import Target
@@ -18,7 +17,7 @@ from .bids import Bid, Findings
 from .floors import Floor, StageNeeds
 from .prices import Offer
 
-_FEW_STAGES = 500
+FEW_STAGES = 500
 """So small a network keeps every offer, as its search may well run again."""
 
 
@@ -28,18 +27,25 @@ class Pattern:
     def __init__(self, floor: Floor) -> None:
         self.floor = floor
         self.longer: dict[Hashable, Pattern] = {}
-        self.offers: dict[str, list[Findings]] = {}
+        self.offers: dict[Hashable, list[Findings]] = {}
         """For each kind of nest, those of the first run that was asked for its bids."""
 
 
-class StageRun(NamedTuple):
+class StageRun:
     """Consecutive stages, with their tensors numbered in order of appearance."""
 
-    stages: tuple[Stage, ...]
-    numbers: dict[Value, int]
-    pattern: Pattern
+    def __init__(self, pattern: Pattern) -> None:
+        self.pattern = pattern
+        self.stages: tuple[Stage, ...] = ()
+        self.numbers: dict[Value, int] = {}
+        self.inputs: frozenset[Value] = frozenset()
+        """But for constants."""
+        self.outputs: tuple[Value, ...] = ()
+        """The results that later steps read."""
+        self.longer: StageRun | None = None
+        """With the stage before, once that has been asked for."""
 
-    def bids(self, kind: str, make: Callable[[], Iterable[Offer]]) -> list[Bid]:
+    def bids(self, kind: Hashable, make: Callable[[], Iterable[Offer]]) -> list[Bid]:
         """The run's nests of some kind. Only a new pattern has to `make` them."""
         offers = self.pattern.offers
         if kind not in offers:
@@ -47,7 +53,10 @@ class StageRun(NamedTuple):
         return [Bid(findings, self.stages, self.numbers) for findings in offers[kind]]
 
     def wrapped(
-        self, kind: str, bids: Callable[[], Iterable[Bid]], wrap: Callable[..., Iterable[Offer]]
+        self,
+        kind: Hashable,
+        bids: Callable[[], Iterable[Bid]],
+        wrap: Callable[..., Iterable[Offer]],
     ) -> list[Bid]:
         """Nests made from the offers of other bids, whose tensors they therefore name."""
         offers = self.pattern.offers
@@ -69,10 +78,12 @@ class Repeats:
             sources = [x for operand in stage.operands for x in operand.sources]
             self._forms[stage] = needs, [stage.result, *sources]
         self._counts = Counter(needs for needs, _ in self._forms.values())
-        self.keeps_all = len(self._forms) <= _FEW_STAGES
-        self.no_stages = StageRun((), {}, Pattern(Floor()))
+        self.keeps_all = len(self._forms) <= FEW_STAGES
+        self.no_stages = StageRun(Pattern(Floor()))
 
-    def extend(self, run: StageRun, stage: Stage, is_output: bool) -> StageRun:
+    def extend(
+        self, run: StageRun, stage: Stage, reads: Iterable[Value], is_output: bool
+    ) -> StageRun:
         """A run with one more stage before it."""
         numbers, (needs, tensors) = run.numbers.copy(), self._forms[stage]
         wiring = tuple([numbers.setdefault(x, len(numbers)) for x in tensors])
@@ -81,7 +92,11 @@ class Repeats:
             # A form that cannot come again is not worth its memory.
             if self.keeps_all or self._counts[needs] > 1:
                 run.pattern.longer[key] = pattern
-        return StageRun((stage, *run.stages), numbers, pattern)
+        longer = StageRun(pattern)
+        longer.stages, longer.numbers = (stage, *run.stages), numbers
+        longer.inputs = run.inputs.difference(tensors[:1]).union(reads)
+        longer.outputs = (stage.result, *run.outputs) if is_output else run.outputs
+        return longer
 
 
 def _form(stage: Stage) -> Hashable:

@@ -9,23 +9,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterable
 from heapq import heappop, heappush
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 Rank = tuple[int, int, int]
 """It breaks ties. The middle number counts the closer looks at one step."""
-
-
-class Leg(NamedTuple, Generic[T]):
-    """A `step` from one place to another."""
-
-    cost: float
-    """A floor under that of the whole route."""
-    rank: Rank
-    price: float
-    """Of the step alone: a floor, until the step is priced."""
-    start: Place[T]
-    step: T
+Leg = tuple[float, Rank, float, "Place[T]", T]
+"""A floor under a route's cost, and its last step: its rank, its price, its start, and itself."""
 
 
 class Place(Generic[T]):
@@ -52,8 +42,8 @@ class Routes(Generic[T]):
 
     def add(self, start: Place[T], end: Place[T], price: float, step: T, rank: Rank) -> None:
         if (cost := self._join(start.cost, price)) < math.inf:
-            heappush(end.legs, Leg(cost, rank, price, start, step))
-            end.cost = end.legs[0].cost
+            heappush(end.legs, (cost, rank, price, start, step))
+            end.cost = end.legs[0][0]
 
     def cheapest(self, places: Collection[Place[T]]) -> Place[T] | None:
         """The first of the places that cost least, if any can be reached."""
@@ -86,7 +76,7 @@ class Routes(Generic[T]):
             if not legs:
                 place.cost = math.inf
             elif place.legs:
-                place.cost = legs[0].cost
+                place.cost = legs[0][0]
 
 
 def _cost(place: Place[T]) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from operator import add
 from typing import NamedTuple
 
@@ -17,12 +17,11 @@ from xdsl.ir import Block
 from ...dialects import graph as g
 from ...dialects.graph import Op, Value
 from ...targets import cost
-from ..nests.common import Residence
 from ..reading.boundary import sequenced
 from ..reading.host_memory import scratch_bytes
-from .bids import CAUTIOUS, Appraiser, Bid, Cheapest, Question
+from .bids import CAUTIOUS, Appraiser, Bid, Cheapest
+from .crossings import Crossing, Crossings
 from .ease import Ease
-from .floors import Moves
 from .holdings import Holding
 from .prices import Option, Variant, score
 from .repeats import StageRun
@@ -60,43 +59,27 @@ class Schedule(NamedTuple):
     sram: int
 
 
-class _Crossing(NamedTuple):
-    """A way for the tensors to lie while some steps run."""
-
-    start: Place[_Step]
-    after: Residents
-    held: int
-    """The bytes of all the tensors on the chip."""
-    residence: Residence
-
-
-class _Step(NamedTuple):
-    """What is known of a step: first its kind, then its bid, and at last its best `option`."""
-
-    what: Nests | Bid | Op | None
-    crossing: _Crossing
-    question: Question = Question(frozenset(), frozenset(), 0)
-    moves: Moves = Moves(0, 0, 0)
-    option: Option | None = None
+_Step = tuple[Nests | Bid | Op | None, Crossing, Option | None]
+"""What is known of a step: first its kind, then its bid, and at last its best option."""
 
 
 class Search:
-    """Finds the best schedule within a budget, beside what is `held` on the chip throughout."""
+    """Finds the best schedule within a budget."""
 
     def __init__(
         self,
         space: ScheduleSpace,
         objective: str,
         budget: int,
-        held: Residents,
-        appraise_control: Callable[[g.Control, Residence, int], Cheapest],
+        crossings: Crossings,
+        appraise_control: Callable[[g.Control, Residents, int], Cheapest],
     ) -> None:
         self.space, self.objective, self.budget = space, objective, budget
-        self.held, self._appraise_control = held, appraise_control
+        self._crossings, self._appraise_control = crossings, appraise_control
         self._appraiser = Appraiser(space.target, objective)
         self._ease = Ease(space, budget) if objective in ("cycles", CAUTIOUS) else None
         self._routes = Routes(max if objective == "sram" else add, self._refine)
-        size = self._nbytes(space.arguments)
+        size = space.bytes_of(space.arguments)
         # No schedule needs less than its inputs. With DRAM, plain tiles are as small as any.
         self.roomy = size if objective == "sram" and not space.spills else budget
         self._start = Choice(size if objective == "sram" else 0, size, space.arguments)
@@ -105,9 +88,6 @@ class Search:
         if size <= budget:
             self._cuts[0][frozenset()] = start = Place()
             start.cost = self._start.cost
-
-    def _nbytes(self, values: Iterable[Value]) -> int:
-        return sum(map(self.space.nbytes.__getitem__, values))
 
     def run(self) -> list[Choice]:
         """The choices in order; none if nothing fits."""
@@ -131,18 +111,30 @@ class Search:
 
     def _choices(self, place: Place[_Step]) -> list[Choice]:
         choices: list[Choice] = []
-        while leg := place.best:
-            what, (place, _, held, (resident, _)), _, _, option = leg.step
+        while place.best:
+            total, _, _, place, (what, way, option) = place.best
             assert option and not isinstance(what, Nests), "it is priced"
-            reloads = None if what is not None else next(iter(resident))
-            sram = held + option.sram
-            choices.append(Choice(leg.cost, sram, resident, what, option, reloads=reloads))
+            reloads = None if what is not None else next(iter(way.tensors))
+            sram = way.held + option.sram
+            choices.append(Choice(total, sram, way.tensors, what, option, reloads=reloads))
         return choices[::-1]
 
+    def _ways(
+        self, end: int, run: StageRun | None, keeps: tuple[Residents, ...]
+    ) -> list[tuple[Place[_Step], Crossing]]:
+        """Those with more on the chip come first, and so win ties."""
+        starts = self._cuts[end + 1 - len(run.stages) if run else end]
+        return [
+            (starts[before], way)
+            for before in sorted(starts, key=len, reverse=True)
+            for way in self._crossings.of(end, run, before, keeps)
+            if way.least_sram <= self.budget
+        ]
+
     def _try_op(self, end: int, op: Op) -> None:
-        reached = self._cuts[end + 1]
-        for k, way in enumerate(self._crossings(end, end, self.space.keeps(end, end), self.held)):
-            self._routes.add(way.start, reached[way.after], 0, _Step(op, way), (0, 0, k))
+        reached, keeps = self._cuts[end + 1], (self.space.kept_by(op),)
+        for k, (start, way) in enumerate(self._ways(end, None, keeps)):
+            self._routes.add(start, reached[way.after], 0, (op, way, None), (0, 0, k))
 
     def _try_nests(self, end: int, *, alone: bool) -> None:
         space, ease, reached = self.space, self._ease, self._cuts[end + 1]
@@ -151,36 +143,23 @@ class Search:
         else:
             settled = ease.settled_up_to(end) if ease and alone else 0
             kinds = space.nests(end, self.budget, self.roomy, alone=alone, settled=settled)
-        ways: dict[int, list[tuple[float, _Crossing, Question, Moves]]] = {}
+        ways: dict[StageRun, list[tuple[Place[_Step], Crossing]]] = {}
         for rank, nests in enumerate(kinds):
-            if (first := end + 1 - len(nests.run.stages)) not in ways:
-                ways[first] = list(self._floors(nests.run, first, end))
-            for k, (floor, way, question, moves) in enumerate(ways[first]):
-                if nests.suits(question):
-                    step = _Step(nests, way, question, moves)
-                    self._routes.add(way.start, reached[way.after], floor, step, (rank, 0, k))
-
-    def _floors(
-        self, run: StageRun, first: int, end: int
-    ) -> Iterator[tuple[float, _Crossing, Question, Moves]]:
-        """The ways for the tensors of some stages to lie, and what any nest then takes at least."""
-        floor, number = run.pattern.floor, run.numbers.__getitem__
-        keeps, result = (self._ease or self.space).keeps(first, end), run.stages[-1].result
-        fixed = self.held.intersection(run.numbers) if self.held else self.held
-        for way in self._crossings(first, end, keeps, fixed):
-            resident, dying = way.residence
-            # A result that has its place already cannot take that of an input.
-            overwrites = dying and result in resident and result not in fixed
-            least = way.held - self.space.nbytes[result] if overwrites else way.held
-            if least <= self.budget:
-                inputs = frozenset(map(number, dying if overwrites else ()))
-                question = Question(
-                    frozenset(map(number, resident)), inputs, self.budget - way.held
-                )
-                moves = floor.moves(question.resident)
-                if self.objective != "sram":
-                    least = self._appraiser.least(floor.computing, moves)
-                yield least, way, question, moves
+            run, _, overwrites, computing = nests
+            if run not in ways:
+                ways[run] = self._ways(end, run, ease.keeps(run, end) if ease else space.keeps(run))
+            computing += run.pattern.floor.computing
+            for k, (start, way) in enumerate(ways[run]):
+                if (
+                    way.overwritable
+                    if overwrites
+                    else overwrites is None or way.held <= self.budget
+                ):
+                    floor = way.least_sram
+                    if self.objective != "sram":
+                        floor = self._appraiser.least(computing, way.moves)
+                    step = nests, way, None
+                    self._routes.add(start, reached[way.after], floor, step, (rank, 0, k))
 
     def _try_reload(self, end: int, result: Value) -> None:
         """Try loading a result that went to DRAM for want of room, now that its nest has ended."""
@@ -188,52 +167,34 @@ class Search:
         cycles = cost.serial_cycles(target, cost.outer_copy(target, 1, nbytes, nbytes), 0)
         price, loaded = score(self.objective, 0, nbytes, cycles), frozenset([result])
         option = Option(Variant(), 0, 0, nbytes, cycles)
-        for resident, start in list(reached.items()):
-            after = resident | loaded
-            if result not in resident and (held := self._nbytes(after)) <= self.budget:
-                way = _Crossing(start, after, held, Residence(loaded, frozenset()))
-                step = _Step(None, way, option=option)
+        for before, start in list(reached.items()):
+            after = before | loaded
+            if after != before and (held := self.space.bytes_of(after)) <= self.budget:
+                step = None, Crossing(after, held, loaded), option
                 self._routes.add(start, reached[after], price, step, (_LAST, 0, 0))
 
-    def _crossings(
-        self, first: int, end: int, keeps: Sequence[Residents], fixed: Residents
-    ) -> Iterator[_Crossing]:
-        """Those with more on the chip come first, and so win ties."""
-        space, starts = self.space, self._cuts[first]
-        inputs, ending, pinned = space.inputs(first, end)
-        crowd = space.crowds.get(end) if space.spills else None
-        fresh = crowd and crowd.intersection(map(space.private.get, range(first, end + 1)))
-        sized = [(kept, self._nbytes(kept)) for kept in reversed(keeps)]
-        for resident in sorted(starts, key=len, reverse=True):
-            read, staying = resident & inputs | pinned, resident - ending
-            size, ways = space.pinned_bytes[first] + self._nbytes(resident), sized
-            # With every older tensor on the chip, every new one may join them.
-            if fresh and crowd == staying | fresh and fresh not in keeps:
-                ways = [(fresh, self._nbytes(fresh)), *sized]
-            for kept, nbytes in ways:
-                after = staying | kept if space.spills else staying
-                residence = Residence(read | kept | fixed, read & ending)
-                yield _Crossing(starts[resident], after, size + nbytes, residence)
-
     def _refine(self, step: _Step) -> list[tuple[float, _Step]] | None:
-        what, way, question, moves, option = step
+        what, way, option = step
         if option or what is None:
             return None
+        question = way.resident, way.overwritable, self.budget - way.held
         if isinstance(what, Nests):
             floor = self._appraiser.floor
-            return [(floor(x, question, moves), _Step(x, way, question)) for x in what.bids()]
+            return [(floor(bid, question, way.moves), (bid, way, None)) for bid in what.bids()]
         if isinstance(what, Bid):
             found = self._appraiser.cheapest(what, question)
         else:
-            found = self._appraise_op(what, way.residence, self.budget - way.held)
+            found = self._appraise_op(what, way.tensors, self.budget - way.held)
         if found is None:
             return []
-        price = way.held + found[1].sram if self.objective == "sram" else found[0]
-        return [(price, _Step(what, way, option=found[1]))]
+        price, option = found
+        return [
+            (way.held + option.sram if self.objective == "sram" else price, (what, way, option))
+        ]
 
-    def _appraise_op(self, op: Op, residence: Residence, room: int) -> Cheapest:
+    def _appraise_op(self, op: Op, resident: Residents, room: int) -> Cheapest:
         """The host's time is the same in every schedule."""
         if control := sequenced(op):
-            return self._appraise_control(control, residence, room)
+            return self._appraise_control(control, resident, room)
         scratch = scratch_bytes(op, self.space.target)
         return (0, Option(Variant(), 0, scratch, 0)) if scratch <= room else None

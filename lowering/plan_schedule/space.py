@@ -6,21 +6,22 @@ The space does not depend on the SRAM's size. Its limits keep the search linear 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import accumulate, combinations, groupby, islice, pairwise, takewhile
+from itertools import accumulate, combinations, groupby, islice, pairwise
 from typing import NamedTuple, cast
 
 from ...dialects.graph import Op, Value
+from ...targets.engines import splitting_cycles
 from ...targets.machine import Target
 from ..long_axes import LEAST_SRAM
 from ..nests.lives import TensorLives
 from ..reading.network import Network, runs_on_host
 from ..reading.stage import Stage
-from .bids import Appraiser, Bid, Question
+from .bids import Appraiser, Bid
 from .chain import ChainOffer
-from .frugal import MOST_BY_CHANNEL, by_channel, overwriting
-from .repeats import Repeats, StageRun
+from .frugal import MOST_BY_CHANNEL, overwriting, passing_channels, summing_channels
+from .repeats import FEW_STAGES, Repeats, StageRun
 from .tiled import plain_offers, split_offers
 from .whole import whole_offers
 
@@ -51,11 +52,8 @@ class Nests(NamedTuple):
     bids: Callable[[], Sequence[Bid]]
     overwrites: bool | None = False
     """Whether the result takes the place of an input. None if it may or may not."""
-
-    def suits(self, question: Question) -> bool:
-        if self.overwrites:
-            return bool(question.dying)
-        return self.overwrites is None or question.room >= 0
+    computing: float = 0
+    """The cycles by which they compute for longer than the run's floor says, at least."""
 
 
 class ScheduleSpace:
@@ -74,11 +72,12 @@ class ScheduleSpace:
         self.nbytes = {x: network.layout.nbytes(x) for x in self.last_read}
         results = {stage.result: k for k, stage in self._stages.items()}
         self.live = self._live_bytes(results)
-        self._pinned = {} if self.spills else self._unspillable(results)
-        """With no DRAM, the tensors that are on the chip all their lives, and their births."""
-        self.pinned_bytes = self._live_bytes(self._pinned)
-        # A stage's plain nest is asked for several times, but only for a while.
-        self._single = lru_cache(2 * LONGEST_STAY)(self._alone)
+        pinned = {} if self.spills else self._unspillable(results)
+        self.pinned, self.pinned_bytes = frozenset(pinned), self._live_bytes(pinned)
+        """With no DRAM: the tensors that are on the chip all their lives, and their live bytes."""
+        # A stage's nests are asked for several times, but in a large network only for a while.
+        remembered = lru_cache(FEW_STAGES)
+        self._single, self._subsets = remembered(self._alone), remembered(self._keeps)
         self._repeats = Repeats(target, self._stages.values())
         self._first_of: dict[int, int] = {}
         """For the last stage of each kernel, its first."""
@@ -136,12 +135,8 @@ class ScheduleSpace:
             changes[self.last_read[x] + 1] -= self.nbytes[x]
         return list(accumulate(changes))
 
-    def inputs(self, first: int, end: int) -> tuple[Residents, Residents, Residents]:
-        """What some steps read; which of that no later one does; and which is pinned before."""
-        read = frozenset().union(*self.reads[first : end + 1])
-        last_read, born = self.last_read, self._pinned
-        pinned = [x for x in read if born.get(x, first) < first] if born else ()
-        return read, frozenset([x for x in read if last_read[x] <= end]), frozenset(pinned)
+    def bytes_of(self, values: Iterable[Value]) -> int:
+        return sum(map(self.nbytes.__getitem__, values))
 
     def _find_kernels(self) -> set[Value]:
         """Group the stages, and give the results that only their own kernel reads."""
@@ -159,22 +154,18 @@ class ScheduleSpace:
         return inner
 
     def _inner_results(self, first: int, end: int) -> set[Value]:
-        results = {self._stages[k].result for k in range(first, end + 1)}
-        return results.difference(self._outputs(first, end))
+        results = (self._stages[k].result for k in range(first, end + 1))
+        return {result for result in results if self.last_read[result] <= end}
 
     def _tile_together(self, first: int, end: int) -> bool:
         """Offer the tilings of some stages, if there are any."""
-        *_, (_, run) = self._runs(end, first)
-        bids = [bid for nests in self._tiled(run, end) for bid in nests.bids()]
-        self._whole[end] = Nests(run, lambda: bids)
-        appraiser = Appraiser(self.target, "sram")
-        if any(
-            appraiser.cheapest(x, Question(frozenset(), frozenset(), SMALL_KERNEL)) for x in bids
-        ):
+        run = next(run for start, run in self._runs(end) if start == first)
+        if not (bids := [bid for nests in self._tiled(run) for bid in nests.bids()]):
+            return False
+        self._whole[end], appraiser = Nests(run, bids.copy), Appraiser(self.target, "sram")
+        if any(appraiser.cheapest(x, (frozenset(), frozenset(), SMALL_KERNEL)) for x in bids):
             self._must_stay |= self._inner_results(first, end)
-        if not bids:
-            del self._whole[end]
-        return bool(bids)
+        return True
 
     def _breaks(self, first: int, end: int) -> Iterator[int]:
         """The stages of a kernel that follow a copy, or read the stages before through a view."""
@@ -205,42 +196,57 @@ class ScheduleSpace:
                 crowds[k] = frozenset(live)
         return crowds
 
-    def _outputs(self, first: int, end: int) -> list[Value]:
-        results = (self._stages[k].result for k in range(first, end + 1))
-        return [result for result in results if self.last_read[result] > end]
+    def kept_by(self, op: Op) -> Residents:
+        return self._lives.in_sram(op.outputs)
 
-    def keeps(self, first: int, end: int) -> list[Residents]:
-        """Each set of some steps' results that may stay on the chip."""
-        if isinstance(step := self.steps[end], Op):
-            return [self._lives.in_sram(step.outputs)]
-        outputs = self._outputs(first, end)
+    def keeps(self, run: StageRun) -> tuple[Residents, ...]:
+        """Each set of some stages' results that may stay on the chip, the fullest last."""
+        return self._subsets(run.outputs)
+
+    def _keeps(self, outputs: Sequence[Value]) -> tuple[Residents, ...]:
         if not self.spills:
-            return [frozenset(outputs) - self._handed_over]
+            return (frozenset(outputs) - self._handed_over,)
         free = [x for x in outputs if x in self._may_stay]
         forced = self._must_stay.intersection(outputs)
         subsets = (frozenset(c) for n in range(len(free) + 1) for c in combinations(free, n))
-        return [subset for subset in subsets if forced <= subset]
+        return tuple(subset for subset in subsets if forced <= subset)
 
-    def _runs(self, end: int, earliest: int = 0) -> Iterator[tuple[int, StageRun]]:
+    def last_reader(self, first: int, end: int) -> int:
+        """Of those results of some stages that may stay on the chip."""
+        results = self._may_stay.intersection(
+            [self._stages[k].result for k in range(first, end + 1)]
+        )
+        return max(map(self.last_read.__getitem__, results), default=end)
+
+    def _runs(self, end: int) -> Iterator[tuple[int, StageRun]]:
         """Ever longer runs of stages that end with this one, and where each starts."""
-        run = self._repeats.no_stages
-        for first in takewhile(self._stages.__contains__, range(end, earliest - 1, -1)):
-            stage = self._stages[first]
-            run = self._repeats.extend(run, stage, self.last_read[stage.result] > end)
+        first, run = end, self._single(end)[0].run
+        yield first, run
+        while (first := first - 1) in self._stages:
+            run.longer = run.longer or self._extended(run, first, end)
+            run = run.longer
             yield first, run
 
-    def _tiled(self, run: StageRun, end: int) -> tuple[Nests, Nests]:
+    def _extended(self, run: StageRun, first: int, end: int) -> StageRun:
+        stage = self._stages[first]
+        is_output = self.last_read[stage.result] > end
+        return self._repeats.extend(run, stage, self.reads[first], is_output)
+
+    def _tiled(self, run: StageRun) -> tuple[Nests, Nests]:
         """The plain tiling of some stages, and those with a reduction in a loop of its own."""
-        nest = self.target, run.stages, self._outputs(end + 1 - len(run.stages), end)
+        nest, longer = (self.target, run.stages, run.outputs), self._splitting(run)
         return (
             Nests(run, partial(run.bids, "plain", partial(plain_offers, *nest))),
-            Nests(run, partial(run.bids, "split", partial(split_offers, *nest))),
+            Nests(run, partial(run.bids, "split", partial(split_offers, *nest)), False, longer),
         )
 
+    def _splitting(self, run: StageRun) -> float:
+        return splitting_cycles(self.target, run.stages[-1].body)
+
     def _alone(self, step: int) -> tuple[Nests, Nests, Nests]:
-        run = next(self._runs(step))[1]
-        whole = partial(run.bids, "whole", partial(whole_offers, self.target, *run.stages))
-        return Nests(run, whole), *self._tiled(run, step)
+        run = self._extended(self._repeats.no_stages, step, step)
+        whole = partial(whole_offers, self.target, self._stages[step], run.pattern.floor.computing)
+        return Nests(run, partial(run.bids, "whole", whole)), *self._tiled(run)
 
     def plain(self, step: int) -> Sequence[Nests]:
         """A stage in one tile, and then in any."""
@@ -267,7 +273,7 @@ class ScheduleSpace:
         """
         if end in self._whole:
             yield self._whole[end]
-        if alone and self.keeps(end, end):
+        if alone and self.keeps(self._single(end)[0].run):
             yield from self.plain(end) if settled else self._single(end)
         if end in self._first_of:
             may_wait = end - settled >= self.reach(end)
@@ -291,19 +297,23 @@ class ScheduleSpace:
     def _frugal(self, end: int) -> Iterator[Nests]:
         """The tilings of several kernels, and those that overwrite an input."""
         for first, run in islice(self._runs(end), MOST_BY_CHANNEL if self._longest > 1 else 0):
-            if len(self._outputs(first, end)) > 1 or self._network.spoiler(run.stages, rolls=True):
+            if len(run.outputs) > 1 or self._network.spoiler(run.stages, rolls=True):
                 return
             if first == end:
-                _, (run, plain, _), (_, split, _) = self._single(end)
-                tilings = partial(_first_found, plain, split)
+                _, plain, split = self._single(end)
+                tilings = partial(_first_found, plain.bids, split.bids)
+                yield Nests(run, partial(run.wrapped, "overwriting", tilings, overwriting), True)
             elif self._starts_kernel(first):
-                tilings = partial(
-                    run.bids, "by channel", partial(by_channel, self.target, run.stages)
-                )
-                yield Nests(run, tilings)
-            else:
-                continue
-            yield Nests(run, partial(run.wrapped, "overwriting", tilings, overwriting), True)
+                yield from self._by_channel(run)
+
+    def _by_channel(self, run: StageRun) -> Iterator[Nests]:
+        kinds = (summing_channels, self._splitting(run)), (passing_channels, 0)
+        for overwrites in (False, True):
+            for make, longer in kinds:
+                bids = partial(run.bids, make, partial(make, self.target, run.stages))
+                if overwrites:
+                    bids = partial(run.wrapped, (make, overwriting), bids, overwriting)
+                yield Nests(run, bids, overwrites, longer)
 
     def _starts_kernel(self, position: int) -> bool:
         return position - 1 not in self._stages or position - 1 in self._first_of

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,6 @@ from ...dialects import loop
 from ...dialects.graph import Access, Array, SoftmaxSums, Tensor, Value
 from ...passes.analysis.mosaic import Span
 from ...targets import cost
-from ...targets.cpu import scratch_bytes
 from ...targets.engines import engine_time
 from ...targets.machine import Target
 from ..nests.common import Amount, CannotNest, Residence
@@ -28,6 +29,7 @@ from .prices import (
     Transfers,
     Variant,
     copies,
+    kernel_scratch,
     least_where,
     sensible,
     timed,
@@ -98,13 +100,23 @@ class TiledOffer:
         self._may_stream: Array | bool = True
         self._count_work()
         self._count_weights()
-        self._scratch = self._slot_bytes() + scratch_bytes(*(x.body for x in self.stages))
+        self._scratch = self._slot_bytes() + kernel_scratch(target, self.stages)
+
+    @cached_property
+    def _quickest(self) -> tuple[Array, float, int]:
+        """Each candidate's computing, the least of that, and the SRAM that has room for it."""
+        cycles = sum(self._cycles.values(), np.zeros(self.grid.count))
+        best, sram = cycles.argmin(), self._scratch + np.zeros(self.grid.count, int)
+        return cycles, cycles.item(best), sram.item(best)
 
     def least_cycles(self) -> float:
-        return float(np.min(sum(self._cycles.values())))
+        return self._quickest[1]
 
     def floor(self, residence: Residence, room: int, moving: float) -> float:
-        return least_where(sum(self._cycles.values()), self._scratch, room)
+        cycles, least, sram = self._quickest
+        if room < 0:
+            return math.inf
+        return least if sram <= room else least_where(cycles, self._scratch, room)
 
     def decisions(self, candidate: int) -> Decisions:
         tile, rank = self.grid.tile_sizes(candidate), self.tiling.rank

@@ -71,10 +71,10 @@ def test_no_floor_is_above_a_price(seed, monkeypatch):
     add, gaps = Routes.add, []
 
     def checked(routes, start, end, price, step, rank):
-        looks = [(price, step)] if isinstance(step.what, Nests) else []
+        looks = [(price, step)] if isinstance(step[0], Nests) else []
         for floor, look in looks:
             closer = routes.refine(look) or ()
-            gaps.extend(x - floor for x, priced in closer if priced.option)
+            gaps.extend(x - floor for x, (_, _, option) in closer if option)
             looks += [(max(floor, x), priced) for x, priced in closer]
         add(routes, start, end, price, step, rank)
 
