@@ -20,6 +20,8 @@ _TABLES = 32
 """Tables of prices are large, so only the latest are kept."""
 
 Cheapest = tuple[float, Option] | None
+Glance = tuple[float, Option | None]
+"""A score that no option beats, infinite if none fits, and perhaps the option that has it."""
 Question = tuple[Numbers, Numbers, int]
 """The resident tensors, those that may be overwritten, and the SRAM that is left."""
 
@@ -70,44 +72,52 @@ class Appraiser:
         """The objectives whose scores are no higher than this one's."""
         self._table = lru_cache(_TABLES)(self._priced)
 
-    def least(self, computing: float, moves: Moves) -> float:
+    def least(self, sram: float, computing: float, moves: Moves) -> float:
         """The score of a nest that computes for so long, and moves no more than it must."""
         cycles = max(computing, moves.cycles) + moves.waiting
-        return score(self._objective, -math.inf, moves.traffic, cycles)
+        return score(self._objective, sram, moves.traffic, cycles)
 
-    def floor(self, bid: Bid, question: Question, moves: Moves) -> float:
-        """A score that no option beats; infinite if none fits. It is far quicker than pricing."""
-        findings, (resident, dying, room), floor = bid.findings, question, None
-        for objective in self._bounds if findings.answers else ():
-            for more, answer in findings.answers.get((resident, dying, objective), ()):
-                if room <= more:
-                    floor = max(floor or -math.inf, answer[0] if answer else math.inf)
-        if floor is None:
+    def glance(self, bid: Bid, question: Question, moves: Moves) -> Glance:
+        """The best option if that is known, or else a floor. It is far quicker than pricing."""
+        findings, (resident, dying, room) = bid.findings, question
+        if not (glance := self._recalled(findings, question)):
             if (cycles := findings.guesses.get(question)) is None:
                 residence = findings.residence(resident, dying)
                 cycles = findings.offer.floor(residence, room, moves.activations)
                 findings.guesses[question] = cycles
-            if cycles == math.inf:
-                return cycles
-            floor = self.least(cycles, moves)
+            glance = self.least(-math.inf, cycles, moves) if cycles < math.inf else cycles, None
+        floor, option = glance
         # Taking a tensor off the chip never saves time or traffic.
-        for objective in self._bounds if findings.floors else ():
+        for objective in self._bounds if findings.floors and not option else ():
             for more, least in findings.floors.get(objective, {}).items():
                 if least > floor and resident <= more:
                     floor = least
-        return floor
+        return floor, option
 
     def cheapest(self, bid: Bid, question: Question) -> Cheapest:
         """The best option that fits."""
         findings, (resident, dying, room) = bid.findings, question
-        for objective in self._bounds:
-            for more, answer in findings.answers.get((resident, dying, objective), ()):
-                if room <= more and (answer is None or self._stands(answer[1], objective, room)):
-                    return answer
+        least, option = self._recalled(findings, question) or (0, None)
+        if option or least == math.inf:
+            return option and (least, option)
         prices, scores = self._table(findings, resident, dying)
         answer = prices.cheapest(scores, room)
         findings.answers.setdefault((resident, dying, self._objective), []).append((room, answer))
         return answer
+
+    def _recalled(self, findings: Findings, question: Question) -> Glance | None:
+        """What the answers for more room say."""
+        (resident, dying, room), floor = question, None
+        for objective in self._bounds if findings.answers else ():
+            for more, answer in findings.answers.get((resident, dying, objective), ()):
+                if room > more:
+                    continue
+                if answer is None:
+                    return math.inf, None
+                if self._stands(answer[1], objective, room):
+                    return answer
+                floor = answer[0] if floor is None else max(floor, answer[0])
+        return None if floor is None else (floor, None)
 
     def _stands(self, option: Option, objective: str, room: int) -> bool:
         """Whether the best option for `objective` in more room is the best here too."""

@@ -132,7 +132,7 @@ class _BlockSearch:
         found.append(tuple(schedules))
         sram = max(schedule.sram for schedule in schedules) - shared
         dearest = max(schedule.cost for schedule in schedules)
-        return dearest, Option(Variant(), len(found) - 1, sram, 0)
+        return sram if objective == "sram" else dearest, Option(Variant(), len(found) - 1, sram, 0)
 
     def _given(self, op: g.Control, inner: Network, resident: Residents) -> Residents:
         boundary, places = inner.boundary, operand_positions(op, inner.graph)

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from .floors import Moves, Numbers
 from .repeats import StageRun
 from .space import Residents, ScheduleSpace
 
+T = TypeVar("T")
+
 
 class Crossing(NamedTuple):
-    after: Residents
-    """What is then on the chip, though not pinned."""
-    held: int
-    """The bytes of all the tensors on the chip."""
+    """Which of some steps' inputs and outputs are on the chip."""
+
     tensors: Residents
-    """The steps' inputs and outputs that are on the chip."""
     resident: Numbers = frozenset()
     """The same, by their numbers."""
     overwritable: Numbers = frozenset()
     """The dying inputs, if the result could take the place of one."""
-    least_sram: int = 0
+    saving: int = 0
+    """The most bytes that this could save."""
     moves: Moves = Moves()
 
 
@@ -30,51 +30,50 @@ class Crossings:
 
     def __init__(self, space: ScheduleSpace, held: Residents) -> None:
         self._space, self._held = space, held
-        self._known: dict[Hashable, list[Crossing]] = {}
+        self._known: dict[Hashable, Crossing] = {}
 
     def of(
-        self, end: int, run: StageRun | None, before: Residents, keeps: tuple[Residents, ...]
-    ) -> list[Crossing]:
-        """Of a run of stages or else an op, for each set of results that it `keeps`."""
-        key = end, run, before, keeps
-        if (found := self._known.get(key)) is None:
-            found = list(self._find(end, run, before, keeps))
-            if self._space.keeps_offers:
-                self._known[key] = found
-        return found
+        self,
+        end: int,
+        run: StageRun | None,
+        starts: Mapping[Residents, T],
+        keeps: Sequence[Residents],
+    ) -> Iterator[tuple[T, Residents, int, Crossing]]:
+        """Through a run of stages or else an op, from each start, for each set that it `keeps`.
 
-    def _find(
-        self, end: int, run: StageRun | None, before: Residents, keeps: Sequence[Residents]
-    ) -> Iterator[Crossing]:
-        space = self._space
+        Each comes with what is on the chip afterwards, and with all the bytes in use meanwhile.
+        Those with more on the chip come first, and so win ties.
+        """
+        space, known = self._space, self._known if self._space.keeps_offers else {}
         first = end + 1 - len(run.stages) if run else end
         inputs = run.inputs if run else frozenset(space.reads[end])
-        read = (before if space.spills else space.pinned) & inputs
-        dying = frozenset([x for x in read if space.last_read[x] <= end])
-        staying, size = before - dying, space.pinned_bytes[first] + space.bytes_of(before)
-        # With every older tensor on the chip, every new one may join them.
-        if run and space.spills and staying < (crowd := space.crowds.get(end, staying)):
-            fresh = crowd - staying
-            if fresh not in keeps and fresh.issubset(run.outputs):
-                keeps = [*keeps, fresh]
-        for kept in reversed(keeps):
-            after, held = staying | kept if space.spills else staying, size + space.bytes_of(kept)
-            if run:
-                yield self._of_stages(run, after, held, read | kept, dying)
-            else:
-                yield Crossing(after, held, read | kept | self._held)
+        ending = frozenset([x for x in inputs if space.last_read[x] <= end])
+        crowd = space.crowds.get(end) if run and space.spills else None
+        fresh = crowd.intersection(run.outputs) if run and crowd else None
+        sized = [(kept, space.bytes_of(kept)) for kept in reversed(keeps)]
+        for before in sorted(starts, key=len, reverse=True):
+            read, staying = (before if space.spills else space.pinned) & inputs, before - ending
+            size, ways = space.pinned_bytes[first] + space.bytes_of(before), sized
+            # With every older tensor on the chip, every new one may join them.
+            if fresh and fresh not in keeps and crowd == staying | fresh:
+                ways = [(fresh, space.bytes_of(fresh)), *sized]
+            for kept, nbytes in ways:
+                if not run:
+                    way = Crossing(read | kept | self._held)
+                elif (way := known.get(key := (run, read, kept))) is None:
+                    way = known[key] = self._through(run, read | kept, read & ending)
+                after = staying | kept if space.spills else staying
+                yield starts[before], after, size + nbytes, way
 
-    def _of_stages(
-        self, run: StageRun, after: Residents, held: int, tensors: Residents, dying: Residents
-    ) -> Crossing:
-        number, result, least = run.numbers.__getitem__, run.stages[-1].result, held
+    def _through(self, run: StageRun, tensors: Residents, dying: Residents) -> Crossing:
+        number, result, saving = run.numbers.__getitem__, run.stages[-1].result, 0
         # A result that has its place already cannot take that of an input.
         if dying and result in tensors and result not in self._held:
-            least -= self._space.nbytes[result]
-        else:
-            dying = frozenset()
+            saving = self._space.nbytes[result]
         if self._held:
             tensors |= self._held.intersection(run.numbers)
-        resident, overwritable = frozenset(map(number, tensors)), frozenset(map(number, dying))
-        moves = run.pattern.floor.moves(self._space.target, resident)
-        return Crossing(after, held, tensors, resident, overwritable, least, moves)
+        resident, known = frozenset(map(number, tensors)), run.pattern.moves
+        if (moves := known.get(resident)) is None:
+            moves = known[resident] = run.pattern.floor.moves(self._space.target, resident)
+        overwritable = frozenset(map(number, dying if saving else ()))
+        return Crossing(tensors, resident, overwritable, saving, moves)

@@ -87,8 +87,12 @@ class Floor(NamedTuple):
         return Floor(self.computing + needs.computing, weights, loads, stores, frozenset(whole))
 
     def moves(self, target: Target, resident: Numbers) -> Moves:
-        weights = _off_chip(self.weights, resident)
-        loads, stores = _off_chip(self.loads, resident), _off_chip(self.stores, resident)
+        weights = sum(self.weights.values())
+        loads, stores = sum(self.loads.values()), sum(self.stores.values())
+        for number in resident:
+            weights -= self.weights.get(number, 0)
+            loads -= self.loads.get(number, 0)
+            stores -= self.stores.get(number, 0)
         traffic, waiting = (
             weights + loads + stores,
             (bool(loads) + bool(stores)) * target.dram_latency,
@@ -96,7 +100,3 @@ class Floor(NamedTuple):
         return Moves(
             traffic, bus_cycles(target, traffic), bus_cycles(target, loads + stores), waiting
         )
-
-
-def _off_chip(sizes: Mapping[int, int], resident: Numbers) -> int:
-    return sum(sizes.values()) - sum(map(sizes.__getitem__, resident.intersection(sizes)))

@@ -191,7 +191,7 @@ def timed(
 
 def least_where(cycles: Array, sram: Amount, room: int) -> float:
     """The fewest cycles of the candidates that fit; infinite if none does."""
-    return float(np.minimum.reduce(cycles, None, where=sram <= room, initial=np.inf))
+    return float(np.where(sram <= room, cycles, np.inf).min())
 
 
 def sensible(sram: Amount, instructions: Amount, stages: int, pieces: int) -> Array | bool:

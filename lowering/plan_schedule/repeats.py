@@ -14,11 +14,11 @@ from ...targets.machine import Target
 from ..reading.layout import is_constant
 from ..reading.stage import Stage
 from .bids import Bid, Findings
-from .floors import Floor, StageNeeds
+from .floors import Floor, Moves, Numbers, StageNeeds
 from .prices import Offer
 
-FEW_STAGES = 500
-"""So small a network keeps every offer, as its search may well run again."""
+_FEW_FORMS = 500
+"""A network of so few forms of stage keeps every offer, as its search may well run again."""
 
 
 class Pattern:
@@ -26,6 +26,8 @@ class Pattern:
 
     def __init__(self, floor: Floor) -> None:
         self.floor = floor
+        self.moves: dict[Numbers, Moves] = {}
+        """Those of the floor, for each set of resident tensors."""
         self.longer: dict[Hashable, Pattern] = {}
         self.offers: dict[Hashable, list[Findings]] = {}
         """For each kind of nest, those of the first run that was asked for its bids."""
@@ -78,7 +80,7 @@ class Repeats:
             sources = [x for operand in stage.operands for x in operand.sources]
             self._forms[stage] = needs, [stage.result, *sources]
         self._counts = Counter(needs for needs, _ in self._forms.values())
-        self.keeps_all = len(self._forms) <= FEW_STAGES
+        self.keeps_all = len(forms) <= _FEW_FORMS
         self.no_stages = StageRun(Pattern(Floor()))
 
     def extend(

@@ -7,9 +7,9 @@ SRAM never gives a worse schedule, and the least size that it names does fit.
 from __future__ import annotations
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from operator import add
 from typing import NamedTuple
 
 from xdsl.ir import Block
@@ -59,8 +59,11 @@ class Schedule(NamedTuple):
     sram: int
 
 
-_Step = tuple[Nests | Bid | Op | None, Crossing, Option | None]
-"""What is known of a step: first its kind, then its bid, and at last its best option."""
+_Step = tuple[Nests | Bid | Op | None, Crossing, int, Option | None]
+"""What is known of a step: first its kind, then its bid, and at last its best option.
+
+The number is the bytes of all the tensors on the chip.
+"""
 
 
 class Search:
@@ -78,7 +81,7 @@ class Search:
         self._crossings, self._appraise_control = crossings, appraise_control
         self._appraiser = Appraiser(space.target, objective)
         self._ease = Ease(space, budget) if objective in ("cycles", CAUTIOUS) else None
-        self._routes = Routes(max if objective == "sram" else add, self._refine)
+        self._routes = Routes(max if objective == "sram" else operator.add, self._refine)
         size = space.bytes_of(space.arguments)
         # No schedule needs less than its inputs. With DRAM, plain tiles are as small as any.
         self.roomy = size if objective == "sram" and not space.spills else budget
@@ -112,54 +115,47 @@ class Search:
     def _choices(self, place: Place[_Step]) -> list[Choice]:
         choices: list[Choice] = []
         while place.best:
-            total, _, _, place, (what, way, option) = place.best
+            total, _, _, place, (what, way, held, option) = place.best
             assert option and not isinstance(what, Nests), "it is priced"
             reloads = None if what is not None else next(iter(way.tensors))
-            sram = way.held + option.sram
-            choices.append(Choice(total, sram, way.tensors, what, option, reloads=reloads))
+            choices.append(
+                Choice(total, held + option.sram, way.tensors, what, option, reloads=reloads)
+            )
         return choices[::-1]
 
-    def _ways(
-        self, end: int, run: StageRun | None, keeps: tuple[Residents, ...]
-    ) -> list[tuple[Place[_Step], Crossing]]:
-        """Those with more on the chip come first, and so win ties."""
-        starts = self._cuts[end + 1 - len(run.stages) if run else end]
-        return [
-            (starts[before], way)
-            for before in sorted(starts, key=len, reverse=True)
-            for way in self._crossings.of(end, run, before, keeps)
-            if way.least_sram <= self.budget
-        ]
-
     def _try_op(self, end: int, op: Op) -> None:
-        reached, keeps = self._cuts[end + 1], (self.space.kept_by(op),)
-        for k, (start, way) in enumerate(self._ways(end, None, keeps)):
-            self._routes.add(start, reached[way.after], 0, (op, way, None), (0, 0, k))
+        ways = self._crossings.of(end, None, self._cuts[end], [self.space.kept_by(op)])
+        for k, (start, after, held, way) in enumerate(ways):
+            self._routes.add(start, self._cuts[-1][after], 0, (op, way, held, None), (0, 0, k))
 
     def _try_nests(self, end: int, *, alone: bool) -> None:
-        space, ease, reached = self.space, self._ease, self._cuts[end + 1]
+        space, ease = self.space, self._ease
         if ease and alone and ease.needs_only_plain(end):
             kinds = space.plain(end)
         else:
             settled = ease.settled_up_to(end) if ease and alone else 0
             kinds = space.nests(end, self.budget, self.roomy, alone=alone, settled=settled)
-        ways: dict[StageRun, list[tuple[Place[_Step], Crossing]]] = {}
+        by_run = defaultdict[StageRun, list[tuple[int, Nests]]](list)
         for rank, nests in enumerate(kinds):
-            run, _, overwrites, computing = nests
-            if run not in ways:
-                ways[run] = self._ways(end, run, ease.keeps(run, end) if ease else space.keeps(run))
-            computing += run.pattern.floor.computing
-            for k, (start, way) in enumerate(ways[run]):
-                if (
-                    way.overwritable
-                    if overwrites
-                    else overwrites is None or way.held <= self.budget
-                ):
-                    floor = way.least_sram
-                    if self.objective != "sram":
-                        floor = self._appraiser.least(computing, way.moves)
-                    step = nests, way, None
-                    self._routes.add(start, reached[way.after], floor, step, (rank, 0, k))
+            by_run[nests.run].append((rank, nests))
+        for run, ranked in by_run.items():
+            self._try_run(end, run, ranked)
+
+    def _try_run(self, end: int, run: StageRun, ranked: Sequence[tuple[int, Nests]]) -> None:
+        """Enter each kind of nest for some stages at its floor, for each way to cross them."""
+        keeps = self._ease.keeps(run, end) if self._ease else self.space.keeps(run)
+        ways = self._crossings.of(end, run, self._cuts[end + 1 - len(run.stages)], keeps)
+        computing, least, add = run.pattern.floor.computing, self._appraiser.least, self._routes.add
+        for k, (start, after, held, way) in enumerate(ways):
+            if (sram := held - way.saving) > self.budget:
+                continue
+            place, fits = self._cuts[-1][after], held <= self.budget
+            floor = least(sram, computing, way.moves)
+            for rank, nests in ranked:
+                _, _, overwrites, longer = nests
+                if way.overwritable if overwrites else fits or overwrites is None:
+                    price = least(sram, computing + longer, way.moves) if longer else floor
+                    add(start, place, price, (nests, way, held, None), (rank, 0, k))
 
     def _try_reload(self, end: int, result: Value) -> None:
         """Try loading a result that went to DRAM for want of room, now that its nest has ended."""
@@ -170,31 +166,27 @@ class Search:
         for before, start in list(reached.items()):
             after = before | loaded
             if after != before and (held := self.space.bytes_of(after)) <= self.budget:
-                step = None, Crossing(after, held, loaded), option
+                step = None, Crossing(loaded), held, option
                 self._routes.add(start, reached[after], price, step, (_LAST, 0, 0))
 
     def _refine(self, step: _Step) -> list[tuple[float, _Step]] | None:
-        what, way, option = step
+        what, way, held, option = step
         if option or what is None:
             return None
-        question = way.resident, way.overwritable, self.budget - way.held
+        question = way.resident, way.overwritable, self.budget - held
         if isinstance(what, Nests):
-            floor = self._appraiser.floor
-            return [(floor(bid, question, way.moves), (bid, way, None)) for bid in what.bids()]
-        if isinstance(what, Bid):
-            found = self._appraiser.cheapest(what, question)
+            looks = [(x, self._appraiser.glance(x, question, way.moves)) for x in what.bids()]
+        elif isinstance(what, Bid):
+            looks = [(what, self._appraiser.cheapest(what, question))]
         else:
-            found = self._appraise_op(what, way.tensors, self.budget - way.held)
-        if found is None:
-            return []
-        price, option = found
-        return [
-            (way.held + option.sram if self.objective == "sram" else price, (what, way, option))
-        ]
+            looks = [(what, self._appraise_op(what, way.tensors, self.budget - held))]
+        base = held if self.objective == "sram" else 0
+        return [(base + found[0], (x, way, held, found[1])) for x, found in looks if found]
 
     def _appraise_op(self, op: Op, resident: Residents, room: int) -> Cheapest:
         """The host's time is the same in every schedule."""
         if control := sequenced(op):
             return self._appraise_control(control, resident, room)
         scratch = scratch_bytes(op, self.space.target)
-        return (0, Option(Variant(), 0, scratch, 0)) if scratch <= room else None
+        price = score(self.objective, scratch, 0, 0)
+        return (price, Option(Variant(), 0, scratch, 0)) if scratch <= room else None

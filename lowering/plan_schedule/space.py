@@ -21,7 +21,7 @@ from ..reading.stage import Stage
 from .bids import Appraiser, Bid
 from .chain import ChainOffer
 from .frugal import MOST_BY_CHANNEL, overwriting, passing_channels, summing_channels
-from .repeats import FEW_STAGES, Repeats, StageRun
+from .repeats import Repeats, StageRun
 from .tiled import plain_offers, split_offers
 from .whole import whole_offers
 
@@ -75,10 +75,10 @@ class ScheduleSpace:
         pinned = {} if self.spills else self._unspillable(results)
         self.pinned, self.pinned_bytes = frozenset(pinned), self._live_bytes(pinned)
         """With no DRAM: the tensors that are on the chip all their lives, and their live bytes."""
-        # A stage's nests are asked for several times, but in a large network only for a while.
-        remembered = lru_cache(FEW_STAGES)
-        self._single, self._subsets = remembered(self._alone), remembered(self._keeps)
         self._repeats = Repeats(target, self._stages.values())
+        # A stage's nests are asked for several times, but within one search only for a while.
+        remembered = lru_cache(None if self.keeps_offers else 2 * LONGEST_STAY)
+        self._single, self._subsets = remembered(self._alone), remembered(self._keeps)
         self._first_of: dict[int, int] = {}
         """For the last stage of each kernel, its first."""
         self._whole: dict[int, Nests] = {}
@@ -274,7 +274,9 @@ class ScheduleSpace:
         if end in self._whole:
             yield self._whole[end]
         if alone and self.keeps(self._single(end)[0].run):
-            yield from self.plain(end) if settled else self._single(end)
+            body = self._stages[end].body
+            splits = len(body.sizes) > body.rank and not settled
+            yield from self._single(end) if splits else self.plain(end)
         if end in self._first_of:
             may_wait = end - settled >= self.reach(end)
             yield from self._chains(end, budget, LATENCIES * may_wait)

@@ -105,7 +105,7 @@ class TiledOffer:
     @cached_property
     def _quickest(self) -> tuple[Array, float, int]:
         """Each candidate's computing, the least of that, and the SRAM that has room for it."""
-        cycles = sum(self._cycles.values(), np.zeros(self.grid.count))
+        cycles = np.zeros(self.grid.count) + sum(self._cycles.values())
         best, sram = cycles.argmin(), self._scratch + np.zeros(self.grid.count, int)
         return cycles, cycles.item(best), sram.item(best)
 

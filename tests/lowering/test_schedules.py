@@ -60,7 +60,7 @@ def test_reusing_and_skipping_prices_changes_no_schedule(seed, monkeypatch):
     quick = npuc.to_text(planned(model, target, objective))
     monkeypatch.setattr("npuc.lowering.plan_schedule.repeats._form", id)
     monkeypatch.setattr(Appraiser, "least", lambda *_: 0)
-    monkeypatch.setattr(Appraiser, "floor", lambda *_: 0)
+    monkeypatch.setattr(Appraiser, "glance", lambda *_: (0, None))
     assert npuc.to_text(planned(model, target, objective)) == quick
 
 
@@ -74,7 +74,7 @@ def test_no_floor_is_above_a_price(seed, monkeypatch):
         looks = [(price, step)] if isinstance(step[0], Nests) else []
         for floor, look in looks:
             closer = routes.refine(look) or ()
-            gaps.extend(x - floor for x, (_, _, option) in closer if option)
+            gaps.extend(x - floor for x, (*_, option) in closer if option)
             looks += [(max(floor, x), priced) for x, priced in closer]
         add(routes, start, end, price, step, rank)
 
