@@ -43,8 +43,8 @@ class ApplyRanges(Pass):
         function = entry(module)
         block = function.body.block
         pattern = _QuantizeOp(Grids(block))
-        Sweeper(function.body.block).sweep(pattern)
-        Sweeper(function.body.block).sweep(_DequantizeResult(pattern.twins))
+        Sweeper(block).sweep(pattern)
+        Sweeper(block).sweep(_DequantizeResult(pattern.twins))
         remove_dead(block)
         notes.erase(function)
 

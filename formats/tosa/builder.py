@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import tosa
 from ...dialects.graph.constants import Payload, compact
-from ...dialects.graph.types import DType
+from ...dialects.graph.types import Array, DType
 from .layout import (
     Laid,
     Order,
@@ -27,7 +27,7 @@ from .layout import (
 )
 from .storage import I8, I16, I32, held, holder, tensor_type
 
-Operand = Laid | np.ndarray[Any, Any] | float
+Operand = Laid | Array | float
 _MOST_JOINED = 64
 """The longest list of tensors that TOSA's level 8K allows."""
 _USUAL_RANK = 4
@@ -71,7 +71,7 @@ class Builder:
             self._made[key] = op.results[0]
         return self._made[key]
 
-    def const(self, numbers: Any, dtype: DType) -> SSAValue:
+    def const(self, numbers: Array | float, dtype: DType) -> SSAValue:
         """A constant of the graph's type. A single number becomes a vector."""
         array = held(numbers if isinstance(numbers, np.ndarray) else [numbers], dtype)
         known = tensor_type(dtype, array.shape)
@@ -164,10 +164,8 @@ class Builder:
             )
         order, first = cheapest_order(parts), parts[0]
         shape = with_size(first.shape, axis, sum(x.shape[axis] for x in parts))
-        operands, like = (
-            [self.value(x, order) for x in parts],
-            first._replace(shape=shape, order=order),
-        )
+        operands = [self.value(x, order) for x in parts]
+        like = first._replace(shape=shape, order=order)
         return self.laid(tosa.Concat, operands, like, axis=order.index(axis))
 
     # Elementwise ops.

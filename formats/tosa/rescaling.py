@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
@@ -30,7 +28,7 @@ def rescale(
     shift: ArrayLike,
     dtype: DType,
     *,
-    zeros: tuple[Any, Any] = (0, 0),
+    zeros: tuple[int, int] = (0, 0),
     twice: bool = False,
     **unsigned: bool,
 ) -> Laid:

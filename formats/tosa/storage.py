@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import IntegerType, TensorType
 
 from ...dialects import graph as g
@@ -33,7 +32,7 @@ def offset(dtype: DType) -> int:
     return -limits(holder(dtype))[0] if dtype.kind == "u" else 0
 
 
-def held(numbers: Any, dtype: DType) -> g.Array:
+def held(numbers: ArrayLike, dtype: DType) -> g.Array:
     """Numbers of the graph's type, as TOSA holds them. A splat stays one."""
     array = np.asarray(numbers, I64 if dtype == I48 else dtype)
     if holder(dtype) == dtype:

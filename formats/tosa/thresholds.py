@@ -67,11 +67,8 @@ def _best(
         half = 1 << shift >> 1
         return least(np.ldexp(multiplier, -shift), lambda sums: sums * multiplier + half >> shift)
 
-    wanted, best, found = (
-        least(gains, lambda sums: round_away(sums * gains)),
-        nearest,
-        steps(nearest),
-    )
+    wanted = least(gains, lambda sums: round_away(sums * gains))
+    best, found = nearest, steps(nearest)
     for change in _NEARBY:
         if (errors := np.abs(found - wanted).sum(1, keepdims=True)).any():
             other = np.clip(nearest + change, 0, ONE)
