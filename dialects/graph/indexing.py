@@ -27,6 +27,8 @@ class Indexed(Op):
         require(indices.dtype.kind in "iu" and not indices.is_encoded, "indices must be integers")
 
     def evaluate(self, data: Array, indices: Array) -> Array:
+        if indices.dtype == np.uint64:  # NumPy would read the largest as negative
+            indices = np.minimum(indices, 2**63 - 1)
         try:
             return self.pick(data, indices)
         except IndexError as error:

@@ -41,10 +41,12 @@ class Yield(FieldOp):
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
+        printer.print_op_attributes(self.attributes)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls.create(operands=parse_operands(parser))
+        operands = parse_operands(parser)
+        return cls.create(operands=operands, attributes=parser.parse_optional_attr_dict())
 
 
 def is_foreign(op: Operation) -> bool:

@@ -47,10 +47,11 @@ class Yield(LoopOp):
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
+        self.print_attrs(printer)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls.make(*parse_operands(parser))
+        return cls.make(*parse_operands(parser), **cls.parse_attrs(parser))
 
 
 class Scope(LoopOp):
@@ -183,6 +184,8 @@ class For(Scope):
         if self.operands:
             printer.print_string(" iter_args")
             print_bindings(printer, zip(self.carried, self.operands, strict=True))
+        printer.print_string(" attributes" * bool(self.attributes))
+        self.print_attrs(printer, omit=("start", "stop", "step"))
         self.print_block(printer)
 
     @classmethod
@@ -195,9 +198,10 @@ class For(Scope):
         step = parser.parse_integer() if parser.parse_optional_keyword("step") else 1
         carries = parser.parse_optional_keyword("iter_args")
         inner, inits = parse_bindings(parser) if carries else ([], [])
+        attrs = cls.parse_attrs(parser) if parser.parse_optional_keyword("attributes") else {}
+        attrs |= {"start": start, "stop": stop, "step": step}
         block = parser.parse_region([index, *inner]).detach_block(0)
-        types = [value.type for value in inits]
-        return cls.make(*inits, types=types, block=block, start=start, stop=stop, step=step)
+        return cls.make(*inits, types=[value.type for value in inits], block=block, **attrs)
 
 
 def parse_bindings(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue]]:

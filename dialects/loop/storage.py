@@ -202,18 +202,19 @@ class View(Storage):
 
     def print(self, printer: Printer) -> None:
         print_operands(printer, self.operands)
+        self.print_attrs(printer)
         printer.print_string(" : ")
         printer.print_list((*self.operand_types, self.type), printer.print_attribute, " to ")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        base = parse_operand(parser)
+        base, attrs = parse_operand(parser), cls.parse_attrs(parser)
         parser.parse_punctuation(":")
         # What a view reads depends on its operand's layout, so the text states that too.
         if (stated := parser.parse_type()) != base.type:
             raise Invalid(f"its operand is {base.type}, not {stated}")
         parser.parse_keyword("to")
-        return cls.make(base, types=[parser.parse_type()])
+        return cls.make(base, types=[parser.parse_type()], **attrs)
 
 
 def allocation(value: SSAValue) -> Allocation:
