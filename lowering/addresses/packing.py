@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 MOST_MOMENTS = 100_000
@@ -34,10 +36,11 @@ def pack(groups: Sequence[Group], least: int, most: int) -> tuple[list[int], int
     if sum(len(stay.moments) for group in groups for stay in group) > MOST_MOMENTS:
         return None
     best: tuple[list[int], int] | None = None
+    brief = _at_starts(groups)
     for key in _ORDERS:
-        order = sorted(range(len(groups)), key=lambda k: key(groups[k]))
+        order = sorted((k for k, group in enumerate(brief) if group), key=lambda k: key(groups[k]))
         for _ in range(_ROUNDS):
-            addresses, ends = _first_fit(groups, order)
+            addresses, ends = _first_fit(brief, order)
             if best is None or max(ends) < best[1]:
                 best = addresses, max(ends)
             if best[1] <= least:
@@ -46,6 +49,17 @@ def pack(groups: Sequence[Group], least: int, most: int) -> tuple[list[int], int
             height = max(ends)
             order.sort(key=lambda k: ends[k] < height)
     return best if best and best[1] <= most else None
+
+
+def _at_starts(groups: Sequence[Group]) -> list[Group]:
+    """Stays that meet do so as one starts, so only those moments count. Empty groups meet none."""
+    groups = [group if any(x.size or x.offset for x in group) else () for group in groups]
+    starts = sorted({stay.moments.start for group in groups for stay in group})
+    index = partial(bisect_left, starts)
+    return [
+        [Stay(offset, size, range(index(x.start), index(x.stop))) for offset, size, x in group]
+        for group in groups
+    ]
 
 
 def _first_fit(groups: Sequence[Group], order: Sequence[int]) -> tuple[list[int], list[int]]:

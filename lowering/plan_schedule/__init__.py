@@ -1,10 +1,11 @@
 """`plan-schedule`: one search for chains, tile sizes, loop order and what stays on the chip.
 
-`space` lists the nests to try, and `whole`, `tiled`, `chain` and `frugal` price them. `repeats`,
-`floors` and `bids` see that nothing is priced twice or in vain. `search` finds the best sequence of
-nests by `routes`, and `ease` tells it where there is little to choose. Around it, `blocks` chooses
-among the `holdings` and goes into branches and loops, and `moves` counts what placing adds.
-`record` writes the result into the IR.
+`space` lists the nests to try, `residency` the tensors that may stay between them, and `crossings`
+pairs the two. `whole`, `tiled`, `chain` and `frugal` price nests, while `repeats`, `floors` and
+`bids` see that nothing is priced twice or in vain. `search` finds the best sequence by `routes`,
+and `ease` tells it where there is little to choose. Around it, `blocks` chooses among the
+`holdings` and goes into branches and loops, and `moves` counts what placing adds. `record` writes
+the result into the IR.
 """
 
 from __future__ import annotations

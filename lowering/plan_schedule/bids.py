@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...dialects.graph import Array, Value
@@ -37,10 +37,6 @@ class Findings:
         """For each objective and set of resident tensors, the least score in any amount of SRAM."""
         self.guesses: dict[Question, float] = {}
         """The offer's own floors."""
-
-    @cached_property
-    def least_cycles(self) -> float:
-        return self.offer.least_cycles()
 
     def residence(self, resident: Numbers, dying: Numbers) -> Residence:
         tensor = self.tensors.__getitem__

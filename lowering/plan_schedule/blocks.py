@@ -24,8 +24,9 @@ from .crossings import Crossings
 from .holdings import Holding, Holdings
 from .moves import fastest
 from .prices import NEVER, Option, Variant
+from .residency import Residents
 from .search import Schedule, Search
-from .space import Residents, ScheduleSpace
+from .space import ScheduleSpace
 
 
 def best_schedule(network: Network, target: Target, objective: str, across: bool) -> Schedule:

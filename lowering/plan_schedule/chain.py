@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from bisect import insort
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from operator import attrgetter
@@ -57,6 +56,14 @@ class StageWeights(NamedTuple):
     """The traffic and the cycles of waiting to stream them, and where that is impossible."""
 
 
+class _Work(NamedTuple):
+    """Of some of a chain's last stages."""
+
+    compute: Amount = 0
+    instructions: Amount = 0
+    weights: Sequence[StageWeights] = ()
+
+
 class WeightTable(NamedTuple):
     """Row `k` is the chain with its first `k` stages' weights loaded, and the rest streamed."""
 
@@ -87,20 +94,14 @@ class ChainOffer:
         """It adds the first stage of `rolling` to the chain of the `later` ones."""
         self.target, self.rolling, self.cuts, self.bands = target, rolling, cuts, bands
         self.stages = rolling.stages
-        self.compute: Amount = later.compute if later else 0
-        self.instructions: Amount = later.instructions if later else 0
         self.rings: Amount = later.rings if later else 0
         self.slots: dict[int, Amount] = later.slots.copy() if later else {}
-        self.weights: list[StageWeights] = later.weights.copy() if later else []
         self.known_moves: dict[object, Transfers] = later.known_moves if later else {}
         self.known_leads: dict[object, Array] = later.known_leads if later else {}
-        if rolling.finish and not later:
-            body = rolling.finish.body
-            self.compute = engine_time(target, body, Parts(body.sizes)).cycles
-        if (stage := self.stages[0]).ops:  # else it is one of the moves
-            self._count_work(stage)
-            if stage not in rolling.outputs:
-                self._count_buffer(stage)
+        self.works: dict[Stage, _Work] = later.works if later else {}
+        """Of each stage and all after it. Most long chains are never asked for theirs."""
+        if (stage := self.stages[0]).ops and stage not in rolling.outputs:
+            self._count_buffer(stage)
         self._buffers = sum(self.slots.values(), self.rings)
         self.least_sram = int(np.minimum.reduce(self._buffers, None))
         """A bound that no longer chain goes below."""
@@ -143,9 +144,6 @@ class ChainOffer:
             return None
         return ChainOffer(self.target, rolling, self.cuts, self.bands, self)
 
-    def least_cycles(self) -> float:
-        return float(np.minimum.reduce(self.compute, None))
-
     def decisions(self, candidate: int) -> Decisions:
         finishes = self.rolling.finish is not None
         sizes = {"axis": self.rolling.axis, "rows": self.cuts.step[candidate], "finishes": finishes}
@@ -153,12 +151,22 @@ class ChainOffer:
             sizes |= {"strip_axis": self.rolling.strip_axis, "strip": self.cuts.strip[candidate]}
         return Decisions(loop.Chain, sizes, finishes, {})
 
-    def _count_work(self, stage: Stage) -> None:
+    @cached_property
+    def _work(self) -> _Work:
+        work = _Work()
+        for stage in reversed(self.stages):
+            if stage not in self.works:
+                self.works[stage] = self._with_stage(work, stage) if stage.ops else work
+            work = self.works[stage]
+        return work
+
+    def _with_stage(self, later: _Work, stage: Stage) -> _Work:
         target, cuts, body = self.target, self.cuts, stage.body
-        pace = self.rolling.made[stage].pace
+        if stage is self.rolling.finish:
+            return _Work(engine_time(target, body, Parts(body.sizes)).cycles)
+        pace, weights = self.rolling.made[stage].pace, later.weights
         parts = cuts.parts(pace, whole_spans(body.sizes))
         cycles, runs = engine_time(target, body, parts).cycles, parts.runs
-        self.compute, self.instructions = self.compute + cycles, self.instructions + runs
         if sizes := [operand.type.nbytes for operand in self.rolling.weights.get(stage, ())]:
             nbytes, sram = sum(sizes), sum(map(aligned, sizes))
             loading = cost.outer_copy(target, len(sizes), nbytes).cycles
@@ -167,7 +175,8 @@ class ChainOffer:
             too_wide = body.pixels(cuts.extents(pace, body.sizes)) > target.streamed_pixels
             claim, streamed = (-traffic.item(0) // nbytes, sram), (traffic, stalls, too_wide)
             own = StageWeights(claim, stage, (sram, nbytes, loading), streamed)
-            insort(self.weights, own, key=attrgetter("claim"))
+            weights = sorted([*weights, own], key=attrgetter("claim"))
+        return _Work(later.compute + cycles, later.instructions + runs, weights)
 
     def _count_buffer(self, stage: Stage) -> None:
         stream, tensor = self.rolling.result_stream(stage), stage.result.type
@@ -212,7 +221,7 @@ class ChainOffer:
 
     @cached_property
     def _weight_table(self) -> WeightTable:
-        weights, rolling = self.weights, self.rolling
+        weights, rolling = self._work.weights, self.rolling
         sram, loaded, loading = (
             np.array([(0, 0, 0), *[x.loaded for x in weights]]).cumsum(0).T[..., None]
         )
@@ -226,11 +235,11 @@ class ChainOffer:
             impossible += ~self.cuts.allowed(*grains)
         sram = np.where(impossible, NEVER, sram.astype(np.int64) + self._buffers)
         streaming = cost.bus_cycles(self.target, streamed)
-        return WeightTable(sram, loaded, loading, streamed, streaming, stalls + self.compute)
+        return WeightTable(sram, loaded, loading, streamed, streaming, stalls + self._work.compute)
 
     @cached_property
     def _variants(self) -> list[Variant]:
-        stages = tuple([weights.stage for weights in self.weights])
+        stages = tuple([weights.stage for weights in self._work.weights])
         rows = [stages[k:] for k in range(len(stages) + 1)]
         return [Variant(doubled, streaming) for doubled in (False, True) for streaming in rows]
 
@@ -249,7 +258,9 @@ class ChainOffer:
         target, moves, weights = self.target, self._moves(residence), self._weight_table
         need = weights.sram + (moves.sram + kernel_scratch(target, self.stages))
         pieces = wide_pieces((*self.rolling.inputs, *self.rolling.copies))
-        single = np.where(sensible(need, self.instructions, len(self.stages), pieces), need, NEVER)
+        single = np.where(
+            sensible(need, self._work.instructions, len(self.stages), pieces), need, NEVER
+        )
         traffic = weights.streamed + weights.loaded + moves.traffic
         work = moves.copies.join(
             cost.Copies(weights.loading, weights.loading, np.sign(weights.loaded))

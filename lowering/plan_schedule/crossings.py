@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 
 from .floors import Moves, Numbers
 from .repeats import StageRun
-from .space import Residents, ScheduleSpace
+from .residency import Residents
+from .space import ScheduleSpace
 
 T = TypeVar("T")
 
@@ -44,32 +45,32 @@ class Crossings:
         Each comes with what is on the chip afterwards, and with all the bytes in use meanwhile.
         Those with more on the chip come first, and so win ties.
         """
-        space, known = self._space, self._known if self._space.keeps_offers else {}
+        tensors, known = self._space.tensors, self._known if self._space.keeps_offers else {}
         first = end + 1 - len(run.stages) if run else end
-        inputs = run.inputs if run else frozenset(space.reads[end])
-        ending = frozenset([x for x in inputs if space.last_read[x] <= end])
-        crowd = space.crowds.get(end) if run and space.spills else None
+        inputs = run.inputs if run else frozenset(tensors.reads[end])
+        ending = frozenset([x for x in inputs if tensors.last_read[x] <= end])
+        crowd = tensors.crowds.get(end) if run and tensors.spills else None
         fresh = crowd.intersection(run.outputs) if run and crowd else None
-        sized = [(kept, space.bytes_of(kept)) for kept in reversed(keeps)]
+        sized = [(kept, tensors.bytes_of(kept)) for kept in reversed(keeps)]
         for before in sorted(starts, key=len, reverse=True):
-            read, staying = (before if space.spills else space.pinned) & inputs, before - ending
-            size, ways = space.pinned_bytes[first] + space.bytes_of(before), sized
+            read, staying = (before if tensors.spills else tensors.pinned) & inputs, before - ending
+            size, ways = tensors.pinned_bytes[first] + tensors.bytes_of(before), sized
             # With every older tensor on the chip, every new one may join them.
             if fresh and fresh not in keeps and crowd == staying | fresh:
-                ways = [(fresh, space.bytes_of(fresh)), *sized]
+                ways = [(fresh, tensors.bytes_of(fresh)), *sized]
             for kept, nbytes in ways:
                 if not run:
                     way = Crossing(read | kept | self._held)
                 elif (way := known.get(key := (run, read, kept))) is None:
                     way = known[key] = self._through(run, read | kept, read & ending)
-                after = staying | kept if space.spills else staying
+                after = staying | kept if tensors.spills else staying
                 yield starts[before], after, size + nbytes, way
 
     def _through(self, run: StageRun, tensors: Residents, dying: Residents) -> Crossing:
         number, result, saving = run.numbers.__getitem__, run.stages[-1].result, 0
         # A result that has its place already cannot take that of an input.
         if dying and result in tensors and result not in self._held:
-            saving = self._space.nbytes[result]
+            saving = self._space.tensors.nbytes[result]
         if self._held:
             tensors |= self._held.intersection(run.numbers)
         resident, known = frozenset(map(number, tensors)), run.pattern.moves

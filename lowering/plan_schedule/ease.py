@@ -6,13 +6,16 @@ plain tiles come that near, beside every live tensor. Among such stages no chain
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
 
 from ...targets.cost import bus_cycles
 from .bids import Appraiser
+from .prices import NEVER
 from .repeats import StageRun
-from .space import Residents, ScheduleSpace
+from .residency import Residents
+from .space import ScheduleSpace
 
 NEAR = 1.002
 
@@ -25,15 +28,18 @@ class Ease:
 
     def _comes_near(self, step: int) -> bool:
         space = self._space
-        if (room := self._budget - space.pressure[step]) < 0 or not space.may_stay_whole(step):
+        if (
+            room := self._budget - space.tensors.pressure[step]
+        ) < 0 or not space.tensors.may_stay_whole(step):
             return False
         kinds = space.plain(step)
         run = kinds[0].run
         resident = frozenset(map(run.numbers.__getitem__, (*run.inputs, *run.outputs)))
         for bid in (bid for nests in kinds for bid in nests.bids()):
             if found := self._appraiser.cheapest(bid, (resident, frozenset(), room)):
+                computing = bid.offer.floor(bid.findings.residence(resident, frozenset()), NEVER, 0)
                 waiting = bus_cycles(space.target, sum(run.pattern.floor.weights.values()))
-                return found[0] <= NEAR * max(bid.findings.least_cycles, waiting)
+                return found[0] <= NEAR * max(computing, waiting)
         return False
 
     def settled_up_to(self, end: int) -> int:
@@ -49,12 +55,12 @@ class Ease:
         """
         if not self.is_settled(end) or (first := self._space.reach(end)) < 0:
             return False
-        *earlier, after = self._space.live[first + 1 : end + 2]
+        *earlier, after = self._space.tensors.live[first + 1 : end + 2]
         return after >= min(earlier) and self._stays_settled(first, end)
 
-    def keeps(self, run: StageRun, end: int) -> tuple[Residents, ...]:
+    def keeps(self, run: StageRun, end: int) -> Sequence[Residents]:
         """Each set of some stages' results that is worth keeping on the chip."""
-        keeps, first = self._space.keeps(run), end + 1 - len(run.stages)
+        keeps, first = self._space.tensors.keeps(run.outputs), end + 1 - len(run.stages)
         return keeps[-1:] if len(keeps) > 1 and self._stays_settled(first, end) else keeps
 
     def _stays_settled(self, first: int, end: int) -> bool:
@@ -62,5 +68,5 @@ class Ease:
         space = self._space
         if not all(map(self.is_settled, range(end, first - 1, -1))):
             return False
-        last = space.last_reader(first, end) if space.spills else end
+        last = space.tensors.last_reader(first, end) if space.spills else end
         return all(map(self.is_settled, range(end + 1, last + 1)))

@@ -112,7 +112,7 @@ class Overwriting:
         axis: int | None,
     ) -> None:
         self.offer, self.stages, self.decisions = offer, offer.stages, offer.decisions
-        self.last, self.least_cycles, self.parks = self.stages[-1], offer.least_cycles, parks
+        self.last, self.parks = self.stages[-1], parks
         self._source, self._axis = source, axis
         self._ways: dict[frozenset[Value], tuple[Value, int] | None] = {}
 

@@ -75,13 +75,15 @@ def _demands(space: ScheduleSpace, schedule: Schedule) -> list[Demand]:
     for choice in schedule.choices:
         step, option, overwrite = choice.step, choice.option, None
         end += len(step.stages) if isinstance(step, Bid) else step is not None
-        used = sorted(choice.resident - schedule.held.tensors, key=space.position)
-        born = {x: Lasting(x, space.nbytes[x]) for x in used if x not in live}
+        used = sorted(
+            choice.resident - schedule.held.tensors, key=space.tensors.positions.__getitem__
+        )
+        born = {x: Lasting(x, space.tensors.nbytes[x]) for x in used if x not in live}
         live |= born
         if isinstance(step, Bid) and option.variant.overwrites:
             result, source = live[step.stages[-1].result], live[step.own(option.variant.overwrites)]
             overwrite = Overwrite(result, source, result.size - option.saved)
-        dying = [live.pop(x) for x in used if x in live and space.last_read[x] <= end]
+        dying = [live.pop(x) for x in used if x in live and space.tensors.last_read[x] <= end]
         scratch = max(option.sram + option.saved, 0)  # a loop's results may lie on its operands
         demands.append(Demand(list(born.values()), dying, scratch, overwrite))
     return demands

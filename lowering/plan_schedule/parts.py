@@ -70,8 +70,6 @@ def tile_lengths(window: Window, span: Span, total: int, tile: int) -> Lengths:
     """The same, for the tiles of an axis. One that is not cut reads everything."""
     if tile >= total:
         return ((span.count, 1),)
-    if window.is_identity and span[:3] == (0, 1, total):
-        return ((tile, total // tile), (total % tile, 1))
     return lengths(window, span, range(0, total, tile))
 
 

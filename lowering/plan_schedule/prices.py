@@ -109,10 +109,6 @@ class Offer(Protocol):
     @property
     def stages(self) -> Sequence[Stage]: ...
 
-    def least_cycles(self) -> float:
-        """What it takes at best, wherever its tensors lie."""
-        ...
-
     def floor(self, residence: Residence, room: int, moving: float) -> float:
         """Cycles that no option within `room` bytes beats. It is far quicker than `prices`.
 

@@ -25,8 +25,9 @@ from .ease import Ease
 from .holdings import Holding
 from .prices import Option, Variant, score
 from .repeats import StageRun
+from .residency import Residents
 from .routes import Place, Routes
-from .space import Nests, Residents, ScheduleSpace
+from .space import Nests, ScheduleSpace
 
 OBJECTIVES = ("cycles", "traffic", "sram")
 _LAST = 2**32
@@ -82,10 +83,10 @@ class Search:
         self._appraiser = Appraiser(space.target, objective)
         self._ease = Ease(space, budget) if objective in ("cycles", CAUTIOUS) else None
         self._routes = Routes(max if objective == "sram" else operator.add, self._refine)
-        size = space.bytes_of(space.arguments)
+        size = space.tensors.bytes_of(space.tensors.arguments)
         # No schedule needs less than its inputs. With DRAM, plain tiles are as small as any.
         self.roomy = size if objective == "sram" and not space.spills else budget
-        self._start = Choice(size if objective == "sram" else 0, size, space.arguments)
+        self._start = Choice(size if objective == "sram" else 0, size, space.tensors.arguments)
         self._cuts: list[dict[Residents, Place[_Step]]] = [{}]
         """At each cut, a place for each set of tensors that are on the chip, though not pinned."""
         if size <= budget:
@@ -124,7 +125,9 @@ class Search:
         return choices[::-1]
 
     def _try_op(self, end: int, op: Op) -> None:
-        ways = self._crossings.of(end, None, self._cuts[end], [self.space.kept_by(op)])
+        ways = self._crossings.of(
+            end, None, self._cuts[end], [self.space.tensors.in_sram(op.outputs)]
+        )
         for k, (start, after, held, way) in enumerate(ways):
             self._routes.add(start, self._cuts[-1][after], 0, (op, way, held, None), (0, 0, k))
 
@@ -143,7 +146,7 @@ class Search:
 
     def _try_run(self, end: int, run: StageRun, ranked: Sequence[tuple[int, Nests]]) -> None:
         """Enter each kind of nest for some stages at its floor, for each way to cross them."""
-        keeps = self._ease.keeps(run, end) if self._ease else self.space.keeps(run)
+        keeps = self._ease.keeps(run, end) if self._ease else self.space.tensors.keeps(run.outputs)
         ways = self._crossings.of(end, run, self._cuts[end + 1 - len(run.stages)], keeps)
         computing, least, add = run.pattern.floor.computing, self._appraiser.least, self._routes.add
         for k, (start, after, held, way) in enumerate(ways):
@@ -165,7 +168,7 @@ class Search:
         option = Option(Variant(), 0, 0, nbytes, cycles)
         for before, start in list(reached.items()):
             after = before | loaded
-            if after != before and (held := self.space.bytes_of(after)) <= self.budget:
+            if after != before and (held := self.space.tensors.bytes_of(after)) <= self.budget:
                 step = None, Crossing(loaded), held, option
                 self._routes.add(start, reached[after], price, step, (_LAST, 0, 0))
 

@@ -1,4 +1,4 @@
-"""The schedules to choose from: which nests there are, and which tensors may stay on the chip.
+"""The schedules to choose from: which nests there are, beside the tensors' `Residency`.
 
 The space does not depend on the SRAM's size. Its limits keep the search linear in the graph's.
 """
@@ -6,31 +6,25 @@ The space does not depend on the SRAM's size. Its limits keep the search linear 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
-from itertools import accumulate, combinations, groupby, islice, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import groupby, islice, pairwise
 from typing import NamedTuple, cast
 
-from ...dialects.graph import Op, Value
+from ...dialects.graph import Value
 from ...targets.engines import splitting_cycles
 from ...targets.machine import Target
 from ..long_axes import LEAST_SRAM
-from ..nests.lives import TensorLives
-from ..reading.network import Network, runs_on_host
+from ..reading.network import Network
 from ..reading.stage import Stage
 from .bids import Appraiser, Bid
 from .chain import ChainOffer
 from .frugal import MOST_BY_CHANNEL, overwriting, passing_channels, summing_channels
 from .repeats import Repeats, StageRun
+from .residency import LONGEST_STAY, Residency
 from .tiled import plain_offers, split_offers
 from .whole import whole_offers
 
-MOST_RESIDENT = 3
-"""How many tensors that are live together may each stay on the chip, or not."""
-MOST_TOGETHER = 12
-"""Up to this many may also stay if they all do."""
-LONGEST_STAY = 64
-"""For how many stages a tensor may stay on the chip, where it has somewhere else to go."""
 LONGEST_CHAIN, SHORT_CHAIN = 20, 4
 """In kernels."""
 ROOMY = 8
@@ -41,8 +35,6 @@ LATENCIES = 250
 """It would still save one wait for DRAM, which counts until the chain lasts this many."""
 SMALL_KERNEL = LEAST_SRAM
 """A kernel that can run whole in this much SRAM never sends an intermediate to DRAM."""
-
-Residents = frozenset[Value]
 
 
 class Nests(NamedTuple):
@@ -62,55 +54,20 @@ class ScheduleSpace:
     def __init__(self, network: Network, target: Target, objective: str, across: bool) -> None:
         self.target, self.steps = target, network.steps
         self.spills, self._network = target.dram_writable, network
-        self._handed_over = set(network.boundary.results)
         self._longest = LONGEST_CHAIN if across else 1
         self._skips_long = objective == "cycles" and self.spills
-        self._lives = lives = TensorLives(network, target)
-        self._stages, self.reads, self.last_read = lives.stages, lives.reads, lives.last_read
-        self.arguments = lives.in_sram(network.boundary.host_arguments)
-        """The function's inputs that start on the chip."""
-        self.nbytes = {x: network.layout.nbytes(x) for x in self.last_read}
-        results = {stage.result: k for k, stage in self._stages.items()}
-        self.live = self._live_bytes(results)
-        pinned = {} if self.spills else self._unspillable(results)
-        self.pinned, self.pinned_bytes = frozenset(pinned), self._live_bytes(pinned)
-        """With no DRAM: the tensors that are on the chip all their lives, and their live bytes."""
+        self.tensors = Residency(network, target, across)
+        self._stages = self.tensors.stages
         self._repeats = Repeats(target, self._stages.values())
         # A stage's nests are asked for several times, but within one search only for a while.
-        remembered = lru_cache(None if self.keeps_offers else 2 * LONGEST_STAY)
-        self._single, self._subsets = remembered(self._alone), remembered(self._keeps)
+        self._single = lru_cache(None if self.keeps_offers else 2 * LONGEST_STAY)(self._alone)
         self._first_of: dict[int, int] = {}
         """For the last stage of each kernel, its first."""
         self._whole: dict[int, Nests] = {}
         """For the last stage of each kernel of several, or else of each part of it, its tilings."""
-        self._must_stay: set[Value] = set()
         inner = self._find_kernels()
-        hosted = (k for k, step in enumerate(self.steps) if runs_on_host(step))
-        exposed = {x for k in (*hosted, -1) for x in self.reads[k]}
-        self.private = {k: s.result for k, s in self._stages.items() if s.result not in exposed}
-        """The results that the host never reads."""
-        self._may_stay = self._shortest_lived() if across else inner
-        self.crowds = self._crowds() if across else {}
-        """For each step, the private tensors that are live after it, unless they are too many."""
-
-    @cached_property
-    def pressure(self) -> list[int]:
-        """For each step, the bytes of the tensors that are live during it."""
-        changes = [0] * (len(self.reads) + 1)
-        born = {x: k for k in reversed(range(len(self.reads))) for x in self.reads[k]}
-        born |= {stage.result: k for k, stage in self._stages.items()}
-        for x, first in born.items():
-            changes[first] += self.nbytes[x]
-            changes[self.last_read[x] + 1] -= self.nbytes[x]
-        return list(accumulate(changes))
-
-    def position(self, value: Value) -> int:
-        """Orders tensors the same way in every run."""
-        return self._positions[value]
-
-    @cached_property
-    def _positions(self) -> dict[Value, int]:
-        return {x: k for k, x in enumerate(self.last_read)}
+        if not across:
+            self.tensors.may_stay = inner
 
     @property
     def keeps_offers(self) -> bool:
@@ -119,24 +76,6 @@ class ScheduleSpace:
     def keep_offers(self) -> None:
         """Remember every nest's prices from now on, as the search will run again."""
         self._repeats.keeps_all = True
-
-    def _unspillable(self, results: Mapping[Value, int]) -> dict[Value, int]:
-        born = {x: k for x, k in results.items() if x not in self._handed_over}
-        for k, step in enumerate(self.steps):
-            if isinstance(step, Op):
-                born |= dict.fromkeys(self._lives.in_sram(step.outputs), k)
-        return born | dict.fromkeys(self.arguments, -1)
-
-    def _live_bytes(self, births: Mapping[Value, int]) -> list[int]:
-        """For each step, the bytes of those of some tensors that are live as it starts."""
-        changes = [0] * (len(self.reads) + 1)
-        for x, born in births.items():
-            changes[born + 1] += self.nbytes[x]
-            changes[self.last_read[x] + 1] -= self.nbytes[x]
-        return list(accumulate(changes))
-
-    def bytes_of(self, values: Iterable[Value]) -> int:
-        return sum(map(self.nbytes.__getitem__, values))
 
     def _find_kernels(self) -> set[Value]:
         """Group the stages, and give the results that only their own kernel reads."""
@@ -155,7 +94,7 @@ class ScheduleSpace:
 
     def _inner_results(self, first: int, end: int) -> set[Value]:
         results = (self._stages[k].result for k in range(first, end + 1))
-        return {result for result in results if self.last_read[result] <= end}
+        return {result for result in results if self.tensors.last_read[result] <= end}
 
     def _tile_together(self, first: int, end: int) -> bool:
         """Offer the tilings of some stages, if there are any."""
@@ -164,7 +103,7 @@ class ScheduleSpace:
             return False
         self._whole[end], appraiser = Nests(run, bids.copy), Appraiser(self.target, "sram")
         if any(appraiser.cheapest(x, (frozenset(), frozenset(), SMALL_KERNEL)) for x in bids):
-            self._must_stay |= self._inner_results(first, end)
+            self.tensors.must_stay |= self._inner_results(first, end)
         return True
 
     def _breaks(self, first: int, end: int) -> Iterator[int]:
@@ -178,46 +117,6 @@ class ScheduleSpace:
                 made.clear()
                 yield k
 
-    def _shortest_lived(self) -> set[Value]:
-        results, crowd, eligible = self.private, [0] * len(self.reads), set[Value]()
-        for born in sorted(results, key=lambda k: self.last_read[results[k]] - k):
-            dead = self.last_read[results[born]]
-            if dead - born <= LONGEST_STAY and max(crowd[born:dead]) < MOST_RESIDENT:
-                crowd[born:dead] = [count + 1 for count in crowd[born:dead]]
-                eligible.add(results[born])
-        return eligible
-
-    def _crowds(self) -> dict[int, Residents]:
-        crowds, live = dict[int, Residents](), set[Value]()
-        for k, values in enumerate(self.reads):
-            live.difference_update(x for x in values if self.last_read[x] == k)
-            live.update([self.private[k]] if k in self.private else ())
-            if len(live) <= MOST_TOGETHER:
-                crowds[k] = frozenset(live)
-        return crowds
-
-    def kept_by(self, op: Op) -> Residents:
-        return self._lives.in_sram(op.outputs)
-
-    def keeps(self, run: StageRun) -> tuple[Residents, ...]:
-        """Each set of some stages' results that may stay on the chip, the fullest last."""
-        return self._subsets(run.outputs)
-
-    def _keeps(self, outputs: Sequence[Value]) -> tuple[Residents, ...]:
-        if not self.spills:
-            return (frozenset(outputs) - self._handed_over,)
-        free = [x for x in outputs if x in self._may_stay]
-        forced = self._must_stay.intersection(outputs)
-        subsets = (frozenset(c) for n in range(len(free) + 1) for c in combinations(free, n))
-        return tuple(subset for subset in subsets if forced <= subset)
-
-    def last_reader(self, first: int, end: int) -> int:
-        """Of those results of some stages that may stay on the chip."""
-        results = self._may_stay.intersection(
-            [self._stages[k].result for k in range(first, end + 1)]
-        )
-        return max(map(self.last_read.__getitem__, results), default=end)
-
     def _runs(self, end: int) -> Iterator[tuple[int, StageRun]]:
         """Ever longer runs of stages that end with this one, and where each starts."""
         first, run = end, self._single(end)[0].run
@@ -229,8 +128,8 @@ class ScheduleSpace:
 
     def _extended(self, run: StageRun, first: int, end: int) -> StageRun:
         stage = self._stages[first]
-        is_output = self.last_read[stage.result] > end
-        return self._repeats.extend(run, stage, self.reads[first], is_output)
+        is_output = self.tensors.last_read[stage.result] > end
+        return self._repeats.extend(run, stage, self.tensors.reads[first], is_output)
 
     def _tiled(self, run: StageRun) -> tuple[Nests, Nests]:
         """The plain tiling of some stages, and those with a reduction in a loop of its own."""
@@ -252,12 +151,6 @@ class ScheduleSpace:
         """A stage in one tile, and then in any."""
         return self._single(step)[:2]
 
-    def may_stay_whole(self, step: int) -> bool:
-        """Whether a step is a stage whose inputs and result may all be on the chip."""
-        if step not in self._stages or (result := self._stages[step].result) in self._handed_over:
-            return False
-        return not self.spills or self._may_stay.issuperset([result, *self.reads[step]])
-
     def reach(self, end: int) -> int:
         """Where the longest tiling or short chain that ends with a stage would start."""
         whole = len(self._whole[end].run.stages) if end in self._whole else 0
@@ -273,7 +166,7 @@ class ScheduleSpace:
         """
         if end in self._whole:
             yield self._whole[end]
-        if alone and self.keeps(self._single(end)[0].run):
+        if alone and self.tensors.keeps(self._single(end)[0].run.outputs):
             body = self._stages[end].body
             splits = len(body.sizes) > body.rank and not settled
             yield from self._single(end) if splits else self.plain(end)
@@ -286,12 +179,12 @@ class ScheduleSpace:
                 )
 
     def _is_tight(self, end: int, roomy: int) -> bool:
-        return max(self.pressure[max(end + 1 - MOST_BY_CHANNEL, 0) : end + 1]) > roomy
+        return max(self.tensors.pressure[max(end + 1 - MOST_BY_CHANNEL, 0) : end + 1]) > roomy
 
     def may_reload(self, end: int, roomy: int) -> bool:
         """Whether a kernel's result is worth loading whole for the nests that read it."""
         result = self._stages[end].result
-        is_free = self.spills and result in self._may_stay and not result.type.alignment
+        is_free = self.spills and result in self.tensors.may_stay and not result.type.alignment
         return (
             is_free and self._longest > 1 and end in self._first_of and self._is_tight(end, roomy)
         )
@@ -330,7 +223,7 @@ class ScheduleSpace:
             """The chain of these stages, if they can roll. It builds on the shorter ones."""
             for stage in reversed(stages[: len(stages) - len(made)]):
                 if made:
-                    chain = made[-1].after(stage, self.last_read[stage.result] > end)
+                    chain = made[-1].after(stage, self.tensors.last_read[stage.result] > end)
                 else:
                     chain = ChainOffer.ending_at(self.target, stage, bands=bands)
                 if chain is None:
@@ -343,15 +236,15 @@ class ScheduleSpace:
             bids = run.bids("bands" if bands else "chain", partial(grow, run.stages))
             if not bids or cast(ChainOffer, bids[0].offer).least_sram > budget:
                 return
-            if self._handed_over and self._network.spoiler(run.stages, rolls=True):
+            if self.tensors.handed_over and self._network.spoiler(run.stages, rolls=True):
                 return
             if self._starts_kernel(first):
                 yield Nests(run, bids.copy, None)
                 kernels += 1
-                if first - 1 in self.crowds:  # else too many are live for all to stay
-                    narrowest = min(narrowest, self.live[first])
+                if first - 1 in self.tensors.crowds:  # else too many are live for all to stay
+                    narrowest = min(narrowest, self.tensors.live[first])
                 is_roomy = self._skips_long and ROOMY * narrowest <= budget
-                is_long = kernels >= SHORT_CHAIN and bids[0].findings.least_cycles >= lasting
+                is_long = kernels >= SHORT_CHAIN and run.pattern.floor.computing >= lasting
                 if kernels == self._longest or (is_roomy and is_long):
                     return
 

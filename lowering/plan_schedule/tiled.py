@@ -109,9 +109,6 @@ class TiledOffer:
         best, sram = cycles.argmin(), self._scratch + np.zeros(self.grid.count, int)
         return cycles, cycles.item(best), sram.item(best)
 
-    def least_cycles(self) -> float:
-        return self._quickest[1]
-
     def floor(self, residence: Residence, room: int, moving: float) -> float:
         cycles, least, sram = self._quickest
         if room < 0:

@@ -39,16 +39,13 @@ class WholeOffer:
         self.weights = [x for x, streams in operands if streams and is_constant(x.tensor)]
         self._others = [x for x in stage.operands if x not in self.weights]
 
-    def least_cycles(self) -> float:
-        return self._computing
-
     def _is_possible(self, residence: Residence) -> bool:
         on_chip = self.stages[0].result in residence.tensors
         streams = not any(map(residence.holds, self.weights))
         return on_chip and streams and all(map(residence.holds, self._others))
 
     def floor(self, residence: Residence, room: int, moving: float) -> float:
-        return 0 if self._is_possible(residence) else math.inf
+        return self._computing if self._is_possible(residence) else math.inf
 
     def prices(self, residence: Residence) -> Prices:
         if not self._is_possible(residence):

@@ -12,12 +12,14 @@ def test_lengths_agree_with_counting_each_turn():
     pick = random.Random(0).randint
     for _ in range(3000):
         window = Window(0, pick(0, 3), pick(-5, 5), pick(1, 9), pick(1, 3))
+        window = window if pick(0, 3) else Window(0)
         span = Span(pick(0, 12), pick(1, 3), pick(0, 30), 0)
         turns = range(pick(-6, 3), pick(0, 60), pick(1, 7))
         places = [span.start + k * span.step for k in range(span.count)]
         reads = (range(*window.span(turn, turn + turns.step)) for turn in turns)
         expected = Counter(filter(None, (sum(x in read for x in places) for read in reads)))
-        assert dict(lengths(window, span, turns)) == expected, (window, span, turns)
+        found = Counter(n for n, times in lengths(window, span, turns) for _ in range(times))
+        assert found == expected, (window, span, turns)
 
 
 def test_lengths_take_no_time_for_each_turn():
