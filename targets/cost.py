@@ -19,6 +19,8 @@ from .machine import Target
 
 Counts = Any
 """A number or an array of them. NumPy has no type for what broadcasts to either."""
+Block = tuple[int, ...]
+"""A size for each of a body's axes."""
 WHOLE = 2**62
 """A block that covers any extent."""
 
@@ -37,7 +39,7 @@ class Boxes(Protocol):
         """The greatest extent on each axis."""
         ...
 
-    def cover(self, block: tuple[int, ...]) -> Counts:
+    def cover(self, block: Block) -> Counts:
         """How many blocks of this shape it takes to cover every box."""
         ...
 

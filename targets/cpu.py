@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Container
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from xdsl.dialects.builtin import DictionaryAttr
 
@@ -17,9 +16,8 @@ from ..dialects.body import Body
 from ..dialects.fields import flag, integer, text
 from ..dialects.graph.fixed_functions import FixedFunction
 from ..dialects.properties import as_attribute, value_of
-from .cost import WHOLE, Boxes, Counts
+from .cost import WHOLE, Block, Boxes, Counts
 
-Block = tuple[int, ...]
 Rates = list[tuple[Block, float]]
 """The instructions for each block of a shape, over a body's axes."""
 
@@ -181,7 +179,7 @@ def _tuned_rates(core: str, body: Body, choice: KernelChoice) -> Rates:
     return [*rates, (tuple(pixel), each)]
 
 
-class _Estimate:
+class Estimate:
     """The instructions of one body. A kernel needs boxes with every channel, and whole sums."""
 
     def __init__(self, core: str, body: Body) -> None:
@@ -201,26 +199,9 @@ class _Estimate:
         return is_whole * _total(self._tuned, boxes) + (1 - is_whole) * scalar
 
     def least(self, whole: Boxes) -> float:
+        """With its kernel or without."""
         return min(_total(rates, whole) for rates in (self._scalar, self._tuned) if rates)
 
 
 def _total(rates: Rates, boxes: Boxes) -> Counts:
     return sum([boxes.cover(block) * each for block, each in rates], boxes.runs * float(_CALL))
-
-
-_KNOWN = WeakKeyDictionary[Body, tuple[str, _Estimate]]()
-
-
-def _estimate(core: str, body: Body) -> _Estimate:
-    if (known := _KNOWN.get(body)) is None or known[0] != core:
-        known = _KNOWN[body] = core, _Estimate(core, body)
-    return known[1]
-
-
-def instructions(core: str, body: Body, boxes: Boxes) -> Counts:
-    return _estimate(core, body).over(boxes)
-
-
-def least_instructions(core: str, body: Body, whole: Boxes) -> float:
-    """With its kernel or without."""
-    return _estimate(core, body).least(whole)

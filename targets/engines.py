@@ -13,11 +13,8 @@ import numpy as np
 from ..dialects import graph as g
 from ..dialects.body import Body
 from . import cpu
-from .cost import WHOLE, Boxes, Counts, is_depthwise, mac_rate, peak_rate
+from .cost import WHOLE, Block, Boxes, Counts, is_depthwise, mac_rate, peak_rate
 from .machine import Target
-
-Block = tuple[int, ...]
-"""A size for each of a body's axes."""
 
 _PRODUCT, _SUM = 1.5, 3.0
 """An elementwise op's time in the output stage, beside that of a rescaling."""
@@ -62,17 +59,20 @@ class _Rates(NamedTuple):
     starts: int
 
 
-_KNOWN = WeakKeyDictionary[Body, tuple[Target, _Rates]]()
+_KNOWN = WeakKeyDictionary[Body, tuple[Target, _Rates | cpu.Estimate]]()
+
+
+def _model(target: Target, body: Body) -> _Rates | cpu.Estimate:
+    if (known := _KNOWN.get(body)) is None or known[0] is not target:
+        model = cpu.Estimate(target.core, body) if target.core else _rates(target, body)
+        known = _KNOWN[body] = target, model
+    return known[1]
 
 
 def engine_time(target: Target, body: Body, boxes: Boxes) -> EngineTime:
     """The time for all of an instruction's executions, if it never waits for memory."""
-    if target.core:
-        starting = boxes.runs * target.instruction_cycles
-        return EngineTime(cpu.instructions(target.core, body, boxes), 0, 0, 0, 0, starting)
-    if (known := _KNOWN.get(body)) is None or known[0] is not target:
-        known = _KNOWN[body] = target, _rates(target, body)
-    rates = known[1]
+    if isinstance(rates := _model(target, body), cpu.Estimate):
+        return EngineTime(rates.over(boxes), 0, 0, 0, 0, boxes.runs * target.instruction_cycles)
     return EngineTime(
         rates.anchor.over(boxes),
         rates.weights.over(boxes),
@@ -85,8 +85,8 @@ def engine_time(target: Target, body: Body, boxes: Boxes) -> EngineTime:
 
 def least_cycles(target: Target, body: Body, whole: Boxes) -> float:
     """What a body takes at least, however its `whole` box is cut."""
-    if target.core:
-        return cpu.least_instructions(target.core, body, whole) + target.instruction_cycles
+    if isinstance(model := _model(target, body), cpu.Estimate):
+        return model.least(whole) + target.instruction_cycles
     return float(engine_time(target, body, whole).cycles)
 
 

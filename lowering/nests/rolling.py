@@ -132,10 +132,8 @@ class Rolling:
         if is_output:
             self.outputs.append(stage)
         elif stage.ops and self.result_stream(stage) and self.made[stage].is_transient:
-            born, row = (
-                -len(self.stages),
-                aligned(stage.result.type.nbytes // body.sizes[pace.axis]),
-            )
+            born = -len(self.stages)
+            row = aligned(stage.result.type.nbytes // body.sizes[pace.axis])
             last_read = born + max(self.stages.index(reader.stage) for reader in stream.readers)
             self.slots.take(stage, born, last_read, row)
         for window, grain, size in zip(pace.columns, body.grain, body.sizes, strict=True):

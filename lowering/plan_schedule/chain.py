@@ -96,6 +96,7 @@ class ChainOffer:
         self.stages = rolling.stages
         self.rings: Amount = later.rings if later else 0
         self.slots: dict[int, Amount] = later.slots.copy() if later else {}
+        # Longer chains share the rest.
         self.known_moves: dict[object, Transfers] = later.known_moves if later else {}
         self.known_leads: dict[object, Array] = later.known_leads if later else {}
         self.works: dict[Stage, _Work] = later.works if later else {}
@@ -198,10 +199,8 @@ class ChainOffer:
             if stream is None:
                 moves = move(uncut)._replace(sram=aligned(tensor.nbytes))
             else:
-                size, moves = (
-                    cuts.ring_bytes(stream, tensor),
-                    move(partial(cuts.parts, stream.pace)),
-                )
+                size = cuts.ring_bytes(stream, tensor)
+                moves = move(partial(cuts.parts, stream.pace))
                 moves = moves._replace(sram=size, doubled=cuts.ring_bytes(stream, tensor, 2) - size)
             self.known_moves[key] = moves
         return moves
@@ -222,9 +221,8 @@ class ChainOffer:
     @cached_property
     def _weight_table(self) -> WeightTable:
         weights, rolling = self._work.weights, self.rolling
-        sram, loaded, loading = (
-            np.array([(0, 0, 0), *[x.loaded for x in weights]]).cumsum(0).T[..., None]
-        )
+        sums = np.array([(0, 0, 0), *[x.loaded for x in weights]]).cumsum(0)
+        sram, loaded, loading = sums.T[..., None]
         rows = np.zeros((3, len(weights) + 1, self.cuts.count))
         for k, (_, _, _, figures) in enumerate(reversed(weights), 1):
             rows[0, k], rows[1, k], rows[2, k] = figures
@@ -258,9 +256,8 @@ class ChainOffer:
         target, moves, weights = self.target, self._moves(residence), self._weight_table
         need = weights.sram + (moves.sram + kernel_scratch(target, self.stages))
         pieces = wide_pieces((*self.rolling.inputs, *self.rolling.copies))
-        single = np.where(
-            sensible(need, self._work.instructions, len(self.stages), pieces), need, NEVER
-        )
+        possible = sensible(need, self._work.instructions, len(self.stages), pieces)
+        single = np.where(possible, need, NEVER)
         traffic = weights.streamed + weights.loaded + moves.traffic
         work = moves.copies.join(
             cost.Copies(weights.loading, weights.loading, np.sign(weights.loaded))

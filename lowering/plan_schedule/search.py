@@ -63,7 +63,7 @@ class Schedule(NamedTuple):
 _Step = tuple[Nests | Bid | Op | None, Crossing, int, Option | None]
 """What is known of a step: first its kind, then its bid, and at last its best option.
 
-The number is the bytes of all the tensors on the chip.
+A reload is None. The number is the bytes of all the tensors on the chip.
 """
 
 
@@ -119,15 +119,13 @@ class Search:
             total, _, _, place, (what, way, held, option) = place.best
             assert option and not isinstance(what, Nests), "it is priced"
             reloads = None if what is not None else next(iter(way.tensors))
-            choices.append(
-                Choice(total, held + option.sram, way.tensors, what, option, reloads=reloads)
-            )
+            sram = held + option.sram
+            choices.append(Choice(total, sram, way.tensors, what, option, reloads=reloads))
         return choices[::-1]
 
     def _try_op(self, end: int, op: Op) -> None:
-        ways = self._crossings.of(
-            end, None, self._cuts[end], [self.space.tensors.in_sram(op.outputs)]
-        )
+        kept = self.space.tensors.in_sram(op.outputs)
+        ways = self._crossings.of(end, None, self._cuts[end], [kept])
         for k, (start, after, held, way) in enumerate(ways):
             self._routes.add(start, self._cuts[-1][after], 0, (op, way, held, None), (0, 0, k))
 
@@ -155,8 +153,8 @@ class Search:
             place, fits = self._cuts[-1][after], held <= self.budget
             floor = least(sram, computing, way.moves)
             for rank, nests in ranked:
-                _, _, overwrites, longer = nests
-                if way.overwritable if overwrites else fits or overwrites is None:
+                overwrites, longer = nests.overwrites, nests.longer
+                if way.overwritable if overwrites else (fits or overwrites is None):
                     price = least(sram, computing + longer, way.moves) if longer else floor
                     add(start, place, price, (nests, way, held, None), (rank, 0, k))
 

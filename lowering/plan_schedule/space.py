@@ -44,7 +44,7 @@ class Nests(NamedTuple):
     bids: Callable[[], Sequence[Bid]]
     overwrites: bool | None = False
     """Whether the result takes the place of an input. None if it may or may not."""
-    computing: float = 0
+    longer: float = 0
     """The cycles by which they compute for longer than the run's floor says, at least."""
 
 
