@@ -248,9 +248,21 @@ class ChainOffer:
             room += min(nbytes(last.result), max(map(nbytes, residence.dying)))
         if self.least_sram > room:
             return math.inf
+        least, sram, idle = self._quickest
+        if sram <= room and moving <= max(idle, 0):
+            return least
         weights = self._weight_table
         cycles = np.maximum(weights.compute, weights.streaming + moving) + weights.loading
         return least_where(cycles, weights.sram, room)
+
+    @cached_property
+    def _quickest(self) -> tuple[float, int, float]:
+        """The floor with no other moves, in the SRAM that it takes, and how long the bus idles."""
+        sram, _, loading, _, streaming, compute = self._weight_table
+        best = np.where(sram < NEVER, compute + loading, np.inf).argmin()
+        cycles = compute.item(best)
+        least = cycles + loading.item(best // self.cuts.count)
+        return least, sram.item(best), cycles - streaming.item(best)
 
     def prices(self, residence: Residence) -> Prices:
         target, moves, weights = self.target, self._moves(residence), self._weight_table

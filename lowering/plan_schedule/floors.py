@@ -59,7 +59,7 @@ class Moves(NamedTuple):
     activations: float = 0
     """The cycles of all but the weights."""
     waiting: float = 0
-    """The cycles of the waits for DRAM, which nothing overlaps."""
+    """The cycles that nothing overlaps: the waits for DRAM, and the start of each copy."""
 
 
 class Floor(NamedTuple):
@@ -87,16 +87,10 @@ class Floor(NamedTuple):
         return Floor(self.computing + needs.computing, weights, loads, stores, frozenset(whole))
 
     def moves(self, target: Target, resident: Numbers) -> Moves:
-        weights = sum(self.weights.values())
-        loads, stores = sum(self.loads.values()), sum(self.stores.values())
-        for number in resident:
-            weights -= self.weights.get(number, 0)
-            loads -= self.loads.get(number, 0)
-            stores -= self.stores.get(number, 0)
-        traffic, waiting = (
-            weights + loads + stores,
-            (bool(loads) + bool(stores)) * target.dram_latency,
-        )
-        return Moves(
-            traffic, bus_cycles(target, traffic), bus_cycles(target, loads + stores), waiting
-        )
+        weights = sum(self.weights.values()) - sum([self.weights.get(x, 0) for x in resident])
+        loads = [nbytes for x, nbytes in self.loads.items() if x not in resident]
+        stores = [nbytes for x, nbytes in self.stores.items() if x not in resident]
+        others, waits = sum(loads + stores), bool(loads) + bool(stores)
+        waiting = waits * target.dram_latency + len(loads + stores) * target.instruction_cycles
+        traffic = weights + others
+        return Moves(traffic, bus_cycles(target, traffic), bus_cycles(target, others), waiting)
