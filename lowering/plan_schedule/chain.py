@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -30,18 +30,15 @@ from .prices import (
     OVERWRITING_TIE,
     Decisions,
     Prices,
-    Transfers,
     Variant,
-    copies,
     kernel_scratch,
     least_where,
     sensible,
     timed,
-    total,
-    uncut,
     whole_spans,
     wide_pieces,
 )
+from .transfers import Mover, Transfers, total, uncut
 
 
 class StageWeights(NamedTuple):
@@ -97,7 +94,7 @@ class ChainOffer:
         self.rings: Amount = later.rings if later else 0
         self.slots: dict[int, Amount] = later.slots.copy() if later else {}
         # Longer chains share the rest.
-        self.known_moves: dict[object, Transfers] = later.known_moves if later else {}
+        self.movers: dict[object, Mover] = later.movers if later else {}
         self.known_leads: dict[object, Array] = later.known_leads if later else {}
         self.works: dict[Stage, _Work] = later.works if later else {}
         """Of each stage and all after it. Most long chains are never asked for theirs."""
@@ -187,36 +184,34 @@ class ChainOffer:
         else:
             self.rings = self.rings + size
 
-    def _moved(
-        self, operand: Operand, stream: Stream | None, resident: Collection[Value] | None
-    ) -> Transfers:
-        """The DMA work and the SRAM to load an operand, or with no `resident` to store it."""
-        stores, resident = resident is None, resident or ()
-        key = operand, stream, stores, tuple(source in resident for source in operand.sources)
-        if (moves := self.known_moves.get(key)) is None:
+    def _mover(self, operand: Operand, stream: Stream | None, *, stores: bool = False) -> Mover:
+        if (mover := self.movers.get(key := (operand, stream, stores))) is None:
             cuts, tensor = self.cuts, operand.type
-            move = partial(copies, self.target, operand, resident, stores=stores)
             if stream is None:
-                moves = move(uncut)._replace(sram=aligned(tensor.nbytes))
+                cut, size, doubled = uncut, aligned(tensor.nbytes), 0
             else:
-                size = cuts.ring_bytes(stream, tensor)
-                moves = move(partial(cuts.parts, stream.pace))
-                moves = moves._replace(sram=size, doubled=cuts.ring_bytes(stream, tensor, 2) - size)
-            self.known_moves[key] = moves
-        return moves
+                cut, size = partial(cuts.parts, stream.pace), cuts.ring_bytes(stream, tensor)
+                doubled = cuts.ring_bytes(stream, tensor, 2) - size
+            mover = self.movers[key] = Mover(
+                self.target, operand, cut, size, doubled, stores=stores
+            )
+        return mover
 
     def _moves(self, residence: Residence) -> Transfers:
         rolling, resident = self.rolling, residence.tensors
-        on_chip = resident.union(stage.result for stage in self.stages)
+        on_chip = resident.union([stage.result for stage in self.stages])
         inputs = (dict.fromkeys(rolling.fixed) | rolling.inputs).items()
-        loads = [self._moved(x, way, on_chip) for x, way in inputs if rolling.loads(x, residence)]
+        moves = [
+            self._mover(x, by).given(on_chip) for x, by in inputs if rolling.loads(x, residence)
+        ]
         for view, stage in rolling.copies.items():
-            moved = self._moved(view, rolling.made[stage], on_chip)
-            loads.append(moved._replace(sram=0, doubled=0) if stage in rolling.outputs else moved)
-        stored = [stage for stage in rolling.outputs if stage.result not in resident]
-        return total(
-            loads + [self._moved(s.output, rolling.result_stream(s), None) for s in stored]
-        )
+            moved = self._mover(view, rolling.made[stage]).given(on_chip)
+            moves.append(moved._replace(sram=0, doubled=0) if stage in rolling.outputs else moved)
+        for stage in rolling.outputs:
+            if stage.result not in resident:
+                stream = rolling.result_stream(stage)
+                moves.append(self._mover(stage.output, stream, stores=True).given())
+        return total(moves)
 
     @cached_property
     def _weight_table(self) -> WeightTable:

@@ -17,8 +17,9 @@ from ..nests.common import CannotNest, Residence
 from ..nests.overwriting import parking_axis, tiled_lead, tiles_may_overwrite
 from ..nests.tiling import Tiling
 from ..reading.stage import Stage
-from .prices import NEVER, NO_WAY, OVERWRITING_TIE, Prices, Transfers, copies, total, uncut
+from .prices import NEVER, NO_WAY, OVERWRITING_TIE, Prices
 from .tiled import TiledOffer
+from .transfers import Mover, Transfers, total, uncut
 
 MOST_BY_CHANNEL = 3
 """In kernels: an expansion, a depthwise layer and a projection."""
@@ -164,11 +165,11 @@ class Overwriting:
             output.part(piece.with_spans(axis, 1, Span(0, 1, rows, span.stride)))
             for rows in (span.count - parks, parks)
         )
-        parts = offer.parts_of(tuple(access), offer.outer)
+        parts = offer.cutter(tuple(access), offer.outer)
         moves = [
-            copies(target, kept, output.sources, parts),
-            copies(target, parked, (), parts, stores=True),
-            copies(target, parked, (), uncut),
+            Mover(target, kept, parts).given(output.sources),
+            Mover(target, parked, parts, stores=True).given(),
+            Mover(target, parked, uncut).given(),
         ]
         tile = offer.stored(self.last)
         return total(moves)._replace(sram=tile.sram, doubled=tile.doubled)

@@ -5,7 +5,7 @@ A nest prices all its tile sizes at once, so most quantities here are arrays.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -19,9 +19,8 @@ from ...targets.cost import Counts
 from ...targets.cpu import scratch_bytes
 from ...targets.machine import Target
 from ..nests.common import Amount, Residence
-from ..reading.layout import Operand, is_constant
+from ..reading.layout import Operand
 from ..reading.stage import Stage
-from .parts import Parts
 
 MANY_TILES, LEAST_TILE = 1024, 1024
 """A nest of more than this many tiles must use at least this many bytes."""
@@ -121,16 +120,6 @@ class Offer(Protocol):
     def decisions(self, candidate: int) -> Decisions: ...
 
 
-class Transfers(NamedTuple):
-    """DMA work, summed over a nest's tiles."""
-
-    sram: Amount = 0
-    doubled: Amount = 0
-    """The SRAM that double buffering adds."""
-    traffic: Amount = 0
-    copies: cost.Copies = cost.Copies()
-
-
 def kernel_scratch(target: Target, stages: Iterable[Stage]) -> int:
     """The SRAM that a CPU's tuned kernels need for themselves."""
     return scratch_bytes(*(stage.body for stage in stages)) if target.core else 0
@@ -140,41 +129,6 @@ def moving_cycles(target: Target, variant: Variant) -> float:
     """What it would take to make room below the input that a variant overwrites."""
     source = variant.overwrites
     return float(cost.inner_copy(target, 1, source.type.nbytes).cycles) if source else 0
-
-
-def total(parts: Sequence[Transfers]) -> Transfers:
-    first, *rest = parts or [Transfers()]
-    for part in rest:
-        first = Transfers(
-            first.sram + part.sram,
-            first.doubled + part.doubled,
-            first.traffic + part.traffic,
-            first.copies.join(part.copies),
-        )
-    return first
-
-
-def copies(
-    target: Target,
-    operand: Operand,
-    resident: Collection[Value],
-    parts_of: Callable[[tuple[Span, ...]], Parts],
-    *,
-    stores: bool = False,
-) -> Transfers:
-    """The DMA work to move an operand, given the boxes into which each of its pieces is cut."""
-    itemsize, moves = operand.type.dtype.itemsize, list[Transfers]()
-    for source, _, spans, _ in operand.pieces:
-        parts = parts_of(spans)
-        runs, nbytes, run = parts.runs, parts.points * itemsize, None
-        if source is None or source in resident:
-            moves.append(Transfers(copies=cost.inner_copy(target, runs, nbytes)))
-            continue
-        if not is_constant(source):
-            run = cost.contiguous_bytes(parts.largest, [span.stride for span in spans], itemsize)
-        work = cost.outer_copy(target, runs, nbytes, run, stores=stores)
-        moves.append(Transfers(traffic=nbytes, copies=work))
-    return total(moves)
 
 
 def timed(
@@ -204,7 +158,3 @@ def wide_pieces(operands: Iterable[Operand]) -> int:
 @lru_cache(maxsize=1024)
 def whole_spans(sizes: tuple[int, ...]) -> tuple[Span, ...]:
     return tuple([Span(0, 1, size, 0) for size in sizes])
-
-
-def uncut(spans: Sequence[Span]) -> Parts:
-    return Parts([span.count for span in spans])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,6 @@ import numpy as np
 
 from ...dialects import loop
 from ...dialects.graph import Access, Array, SoftmaxSums, Tensor, Value
-from ...passes.analysis.mosaic import Span
 from ...targets import cost
 from ...targets.engines import engine_time
 from ...targets.machine import Target
@@ -21,22 +20,19 @@ from ..nests.tiling import Tiling
 from ..reading.layout import Operand
 from ..reading.stage import Stage
 from .grid import Axes, buffer_bytes, grid_of
-from .parts import Parts
 from .prices import (
     NEVER,
     Decisions,
     Prices,
-    Transfers,
     Variant,
-    copies,
     kernel_scratch,
     least_where,
     sensible,
     timed,
-    total,
     whole_spans,
     wide_pieces,
 )
+from .transfers import Cutter, Mover, Transfers, total
 
 
 def plain_offers(
@@ -92,7 +88,7 @@ class TiledOffer:
         last = self.stages[-1]
         block = target.channel_block if last.body.engine == "mac" and not tiling.split else 1
         self.grid = grid_of(tiling.sizes, tuple(tiling.grain), last.order, block)
-        self._known_moves: dict[object, Transfers] = {}
+        self._movers: dict[Operand | Stage, Mover] = {}
         self._cycles: dict[Stage, Amount] = {}
         self._points: dict[Stage, Amount] = {}
         self._instructions: Amount = 0
@@ -156,36 +152,27 @@ class TiledOffer:
         self, operand: Operand, access: Access, resident: Collection[Value], within: Axes
     ) -> Transfers:
         """The DMA work and the SRAM to load an operand's tiles."""
-        key = operand, tuple(source in resident for source in operand.sources)
-        if (moves := self._known_moves.get(key)) is None:
-            moves = self._known_moves[key] = self._copied(operand, access, resident, within)
-        return moves
+        if operand not in self._movers:
+            self._movers[operand] = self._mover(operand, access, within)
+        return self._movers[operand].given(resident)
 
     def stored(self, stage: Stage) -> Transfers:
-        if (moves := self._known_moves.get(stage)) is None:
+        if stage not in self._movers:
             access = self.tiling.needed[stage.result]
             within = self.tiling.loops_around(stage) if self.tiling.is_inner(access) else self.outer
-            moves = self._copied(stage.output, access, (), within, stores=True)
-            self._known_moves[stage] = moves
-        return moves
+            self._movers[stage] = self._mover(stage.output, access, within, stores=True)
+        return self._movers[stage].given()
 
-    def parts_of(self, access: Access, within: Axes) -> Callable[[tuple[Span, ...]], Parts]:
-        return lambda spans: self.grid.parts(access, spans, within)
+    def cutter(self, access: Access, within: Axes) -> Cutter:
+        parts = self.grid.parts
+        return lambda spans: parts(access, spans, within)
 
-    def _copied(
-        self,
-        operand: Operand,
-        access: Access,
-        resident: Collection[Value],
-        within: Axes,
-        *,
-        stores: bool = False,
-    ) -> Transfers:
-        parts_of = self.parts_of(access, within)
-        moves = copies(self.target, operand, resident, parts_of, stores=stores)
-        size = self._tile_bytes(operand.type, access)
-        runs = parts_of(whole_spans(operand.type.static_shape)).runs
-        return Transfers(size, size * (runs > 1), moves.traffic, moves.copies)
+    def _mover(
+        self, operand: Operand, access: Access, within: Axes, *, stores: bool = False
+    ) -> Mover:
+        cut, size = self.cutter(access, within), self._tile_bytes(operand.type, access)
+        runs = cut(whole_spans(operand.type.static_shape)).runs
+        return Mover(self.target, operand, cut, size, size * (runs > 1), stores=stores)
 
     def _moves(self, residence: Residence) -> tuple[Transfers, list[Transfers], list[Stage]]:
         """Every variant's copies, the loads that streaming saves, and the gathers from DRAM."""
