@@ -93,8 +93,6 @@ def _prelu(x: Array, slope: Array) -> Array:
 # erf(x) is z / sqrt(1 + z * z), within 1.2e-7, for z = x * p(x * x)**2. This is a minimax fit of p.
 _ERF = (1.4157576e-5, 2.0192801e-5, 2.077896e-3, 2.564861e-2, 0.16108544, 1.0622519)
 _ERF_SATURATES = 4.5
-_CACHED = 2**15
-"""So many elements stay in the cache from one pass over them to the next."""
 
 
 def _erf(x: Array, *, tape: Tape = AT_ONCE) -> Array:
@@ -103,23 +101,18 @@ def _erf(x: Array, *, tape: Tape = AT_ONCE) -> Array:
         tape.call(np.frompyfunc(math.erf, 1, 1), x, y, casting="unsafe")
         return y
     tape.call(tape.converted(x, y.dtype).clip, -_ERF_SATURATES, _ERF_SATURATES, y)
-    elements = y.ravel("K")
-    spare = tape.empty((2, min(y.size, _CACHED)), y.dtype)
-    for start in range(0, y.size, _CACHED):
-        part = elements[start : start + _CACHED]
-        square, z = spare[:, : part.size]
-        tape.call(np.square, part, square)
-        tape.call(np.multiply, square, _ERF[0], z)
-        for coefficient in _ERF[1:-1]:
-            tape.call(np.add, z, coefficient, z)
-            tape.call(np.multiply, z, square, z)
-        tape.call(np.add, z, _ERF[-1], z)
-        tape.call(np.square, z, z)
-        tape.call(np.multiply, z, part, z)
-        tape.call(np.square, z, square)
-        tape.call(np.add, square, 1, square)
-        tape.call(np.sqrt, square, square)
-        tape.call(np.divide, z, square, part)
+    tape.call(np.square, y, square := tape.like(y))
+    tape.call(np.multiply, square, _ERF[0], z := tape.like(y))
+    for coefficient in _ERF[1:-1]:
+        tape.call(np.add, z, coefficient, z)
+        tape.call(np.multiply, z, square, z)
+    tape.call(np.add, z, _ERF[-1], z)
+    tape.call(np.square, z, z)
+    tape.call(np.multiply, z, y, z)
+    tape.call(np.square, z, y)
+    tape.call(np.add, y, 1, y)
+    tape.call(np.sqrt, y, y)
+    tape.call(np.divide, z, y, y)
     return tape.converted(y, x.dtype)
 
 

@@ -14,9 +14,8 @@ from .windows import Sliding, windows
 
 _MOST_COPIED = 2**20
 """Windows overlap, so a large image's are copied out for BLAS a part at a time."""
-_FILTERS_COPIED = 4
 _LONG_RUN = 512
-"""Enough elements for `einsum`'s inner loop."""
+"""Enough elements for `einsum`'s inner loop, which starts slowly."""
 
 
 def convolve(
@@ -27,7 +26,7 @@ def convolve(
     outputs, each, terms = len(filters), filters.shape[-1], math.prod(filters.shape[1:])
     groups = channels // each if each else 1
     if groups == outputs == channels > 1 and terms <= array.terms and len(sizes) == 2:
-        y = _depthwise(windows(image, slidings), filters[..., 0], tape)
+        y = _depthwise(image, slidings, filters[..., 0], tape)
         return tape.converted(y, array.result)
     by_group = tape.contiguous(np.moveaxis(image.reshape(batch, *sizes, groups, each), -2, 0))
     patches = windows(by_group.reshape(groups * batch, *sizes, each), slidings)
@@ -41,7 +40,7 @@ def convolve(
 
 def _multiply(array: Arithmetic, y: Array, patches: Array, columns: Array, tape: Tape) -> None:
     """Fill `y` with each window times the columns. The first axis of all three is the group."""
-    outer, room = y.shape[1:-1], max(_MOST_COPIED, _FILTERS_COPIED * columns.size)
+    outer, room = y.shape[1:-1], max(_MOST_COPIED, 4 * columns.size)
     if patches.size > room and not patches.flags.c_contiguous and math.prod(outer) > 1:
         axis, size = next((axis, size) for axis, size in enumerate(outer, 1) if size > 1)
         step = -(-size // min(patches.size // room + 1, size))
@@ -55,18 +54,21 @@ def _multiply(array: Arithmetic, y: Array, patches: Array, columns: Array, tape:
         array.multiply_into(y.reshape(*matrices, y.shape[-1], copy=False), rows, columns, tape)
 
 
-def _depthwise(patches: Array, filters: Array, tape: Tape) -> Array:
-    """One filter for each channel, as multiply-adds along runs of several pixels."""
+def _depthwise(image: Array, slidings: Sequence[Sliding], filters: Array, tape: Tape) -> Array:
+    """One filter for each channel, as multiply-adds along whole rows if the channels are few."""
+    patches, taps = windows(image, slidings), filters.transpose(1, 2, 0)
     batch, height, width, *kernel, channels = patches.shape
-    pixels = 1
-    if patches.strides[2] == channels * patches.itemsize:
-        even = (n for n in range(1, width) if not width % n and n * channels >= _LONG_RUN)
-        pixels = next(even, max(width, 1))
-    runs = batch, height, width // pixels
-    patches = np.moveaxis(patches.reshape(*runs, pixels, *kernel, channels), 3, -2)
-    taps = np.broadcast_to(filters.transpose(1, 2, 0)[:, :, None], (*kernel, pixels, channels))
-    patches = tape.reshaped(patches, *runs, *kernel, pixels * channels)
-    taps = tape.contiguous(taps).reshape(*kernel, pixels * channels)
-    y = tape.empty((*runs, pixels * channels), patches.dtype)
-    tape.call(np.einsum, "nhwijx,ijx->nhwx", patches, taps, out=y)
-    return y.reshape(batch, height, width, channels)
+    y, (down, across) = tape.empty((batch, height, width, channels), image.dtype), slidings
+    if channels >= _LONG_RUN or not y.size:
+        tape.call(np.einsum, "nhwijc,ijc->nhwc", patches, tape.contiguous(taps), out=y)
+        return y
+    if across.stride > 1:  # bring together the pixels that each column of taps meets
+        columns = windows(image, [Sliding(1, 1, 1, 0, 0), across])[:, :, :, 0].swapaxes(2, 3)
+        rows = windows(tape.contiguous(columns).reshape(*image.shape[:2], -1), [down])
+    else:
+        rows = patches.transpose(0, 1, 3, 4, 2, 5)
+    rows = rows.reshape(batch, height, *kernel, width * channels, copy=False)
+    repeated = tape.contiguous(np.broadcast_to(taps[:, :, None], (*kernel, width, channels)))
+    sums = y.reshape(batch, height, -1)
+    tape.call(np.einsum, "nhijx,ijx->nhx", rows, repeated.reshape(*kernel, -1), out=sums)
+    return y
