@@ -21,15 +21,20 @@ from .trace import Boxes, Executions, boxes_read, continuing
 
 Call = tuple[Callable[..., Any], tuple[int, ...], int]
 """A function, the registers that it reads, and the one that it writes."""
+_MOST_RECORDED = 16
+"""Of an instruction's turns. Each recorded call holds its own views."""
 
 
-def closures(executions: Executions, memory: Memory) -> list[Step]:
+def closures(executions: Executions, memory: Memory, tape: Recorder | None) -> list[Step]:
+    """A step for each execution."""
     op, target = executions.op, executions.target
     written = memory.views(target)
     read = [memory.views(source) for source in executions.sources]
     if isinstance(op, loop.Computation):
         rings = [touch.ring for touch in executions.touches]
         turns = _BodyCompiler(op.body, executions.box).programs(written, read, rings)
+        if tape and len(written) <= _MOST_RECORDED:
+            return [_together(_record(*turn, tape)) for turn in turns]
         return [partial(_run, *turn) for turn in turns]
     assert isinstance(op, loop.Transfer)
     if not read:
@@ -49,18 +54,19 @@ def recorded(
     read: Sequence[Sequence[Views]],
     tape: Recorder,
 ) -> list[Step]:
-    """The steps for some boxes, of which none wraps around a ring.
+    """The steps for some boxes, of which none wraps around a ring."""
+    turns = _BodyCompiler(body, boxes).programs(written, read, [-1] * (1 + len(read)))
+    return [step for turn in turns for step in _record(*turn, tape)]
 
-    Calls are recorded up to the first whose result has no fixed place.
-    """
-    rings = [-1] * (1 + len(read))
-    for calls, registers in _BodyCompiler(body, boxes).programs(written, read, rings):
-        with tape.scope():
-            for done, (function, arguments, result) in enumerate(calls):
-                if not _takes(function, "tape"):
-                    tape.call(_run, calls[done:], registers)
-                    break
-                registers[result] = function(*[registers[k] for k in arguments], tape=tape)
+
+def _record(calls: Sequence[Call], registers: list[Any], tape: Recorder) -> list[Step]:
+    """Calls are recorded up to the first whose result has no fixed place."""
+    with tape.scope():
+        for done, (function, arguments, result) in enumerate(calls):
+            if not _takes(function, "tape"):
+                tape.call(_run, calls[done:], registers)
+                break
+            registers[result] = function(*[registers[k] for k in arguments], tape=tape)
     return tape.taken()
 
 

@@ -32,7 +32,7 @@ class Simulation:
     """A program on its machine.
 
     `checked` makes every read prove that it finds its operand. `merges` lets the turns of a nest
-    run together.
+    run together, and records their NumPy calls for later runs.
     """
 
     def __init__(
@@ -94,7 +94,8 @@ class Simulation:
             steps = merged(nest, trace, self._memory, self._constants, self._tape)
             if steps is not None:
                 return steps
-        makers: list[Callable[[Executions], list[Step]]] = [partial(closures, memory=self._memory)]
+        running = partial(closures, memory=self._memory, tape=self._tape if self.merges else None)
+        makers: list[Callable[[Executions], list[Step]]] = [running]
         makers += [self._shadow.checks] if self._shadow else []
         ordered = [
             entry

@@ -32,6 +32,11 @@ class Recorder(Tape):
             self._bytes = aligned_bytes(max(2 * self._used, _LEAST_BYTES))
         return np.ndarray(shape, dtype, self._bytes, start)
 
+    def like(self, x: Array, dtype: DType | None = None) -> Array:
+        order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+        array = self.empty([x.shape[axis] for axis in order], x.dtype if dtype is None else dtype)
+        return array.transpose([order.index(axis) for axis in range(x.ndim)])
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         used = self._used

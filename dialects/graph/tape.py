@@ -31,9 +31,7 @@ class Tape:
 
     def like(self, x: Array, dtype: DType | None = None) -> Array:
         """An empty array with its axes in the same order in memory."""
-        order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
-        array = self.empty([x.shape[axis] for axis in order], x.dtype if dtype is None else dtype)
-        return array.transpose([order.index(axis) for axis in range(x.ndim)])
+        return np.empty_like(x, dtype)
 
     def converted(self, x: Array, dtype: DType) -> Array:
         """`x.astype(dtype, copy=False)`."""
