@@ -21,7 +21,7 @@ from .layers import Layer
 from .regression import Regression
 from .running import Progress, Runner, quietly
 from .samples import Samples, read_samples
-from .tape import Tape
+from .spool import Spool
 
 _TAPE_BYTES, _LEAST_SAMPLES, _MOST_SAMPLES = 2**29, 16, 1024
 """Fitting takes an even spread of the samples: as many as keep its largest tensor to this size."""
@@ -67,17 +67,17 @@ class _Abreast:
         largest = max((getattr(x, "nbytes", 1) for _, x in trace), default=1)
         most = min(max(_TAPE_BYTES // max(2 * largest, 1), _LEAST_SAMPLES), _MOST_SAMPLES)
         chosen = set(np.linspace(0, len(samples) - 1, min(most, len(samples))).round().tolist())
-        self.tapes = {x: Tape[Pair]() for x in runner.inputs}
+        self.spools = {x: Spool[Pair]() for x in runner.inputs}
         self.sized = list[dict[Op, Op]]()
         for sample in (sample for index, sample in enumerate(samples) if index in chosen):
             self.sized.append(runner.sized(sample))
             for x, array in zip(runner.inputs, sample, strict=True):
-                self.tapes[x].append((array, array))
+                self.spools[x].append((array, array))
 
     def _pairs(self, value: Value) -> Iterator[Pair]:
         if (array := self.runner.constants.get(value)) is not None:
             return repeat((array, array))
-        return iter(self.tapes[value])
+        return iter(self.spools[value])
 
     def fitted(self, layer: Layer) -> notes.Weights:
         op, random = layer.op, np.random.default_rng(0)
@@ -97,19 +97,19 @@ class _Abreast:
 
     def advance(self, op: Op) -> None:
         runner, grids = self.runner, self.grids
-        made = {y: Tape[Pair]() for y in op.outputs}
+        made = {y: Spool[Pair]() for y in op.outputs}
         streams = zip(self.sized, *map(self._pairs, op.inputs), strict=False)
         seen = grids.reader(op)
         for sized, *pairs in streams:
             exact = runner.run(sized[op], [pair[0] for pair in pairs])
             rounded = runner.run(sized[op], seen([pair[1] for pair in pairs]))
             results = zip(exact, grids.results(op, rounded), strict=True)
-            for tape, pair in zip(made.values(), results, strict=True):
-                tape.append(pair)
-        self.tapes |= made
+            for spool, pair in zip(made.values(), results, strict=True):
+                spool.append(pair)
+        self.spools |= made
         for x in op.inputs:
             if runner.last_reader[x] is op:
-                self.tapes.pop(x, None)
+                self.spools.pop(x, None)
 
 
 def _windows(op: Op, x: Array) -> Array:

@@ -19,11 +19,11 @@ from ..formats.files import PathLike
 from ..formats.onnx import run_opaque
 from ..formats.tensors import Signature, Tensors
 from ..simulator.interpreter import interpret
-from .tape import Tape
+from .spool import Spool
 
 Sample = list[g.Array]
 """A value for each of the function's arguments."""
-Samples = Tape[Sample]
+Samples = Spool[Sample]
 
 
 def checked(module: ModuleOp, samples: object) -> Samples:
@@ -31,7 +31,7 @@ def checked(module: ModuleOp, samples: object) -> Samples:
     if isinstance(samples, Mapping | str | np.ndarray) or not isinstance(samples, Iterable):
         kind = type(samples).__name__
         raise NpucError(f"the samples must be an iterable of input dicts, not one {kind}")
-    function, host, tape = entry(module), run_opaque(module), Samples()
+    function, host, spool = entry(module), run_opaque(module), Samples()
     count, state = len(variables(function)), Sample()
     for index, inputs in enumerate(samples):
         try:
@@ -43,10 +43,10 @@ def checked(module: ModuleOp, samples: object) -> Samples:
         if count:
             sample[-count:] = state or sample[-count:]
             state = interpret(function, sample, host)[-count:]
-        tape.append(sample)
-    if not tape:
+        spool.append(sample)
+    if not spool:
         raise NpucError("there are no samples; calibration needs some typical inputs")
-    return tape
+    return spool
 
 
 def _check_values(name: str, array: object) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast, final
 
 import numpy as np
-from xdsl.ir import Attribute, Block
+from xdsl.ir import Block
 from xdsl.rewriter import Rewriter
 
 from ...dialects import graph as g
@@ -35,10 +35,6 @@ SMALL = 32
 _LONGEST_EXPRESSION = 400
 """Characters. Nesting can double an expression with each op; beyond this it is left to run time."""
 _LISTS = tuple, list
-_SPELT = {bool, int, float, str, Expr}
-"""The values that `repr` tells apart. `==` takes 0.0 for -0.0."""
-_Form = tuple[dict[str, Attribute], list[g.Tensor], list[g.Tensor]]
-"""An op's properties and result types, and its operands' types, which so keep their identity."""
 _INDEX_TYPES = (np.dtype(np.int64), np.dtype(np.int32))
 
 
@@ -141,7 +137,6 @@ class Folder(g.Builder):
         """Constants go here, so that they serve every region."""
         self._stored = g.Builder(block)
         """Builds the constants that have a name of their own."""
-        self._forms: dict[Hashable, _Form] = {}
         self.layer: str | None = None
         self.sizes: set[Dim] = set()
         """Expressions that are never negative, since some tensor has them in its shape."""
@@ -154,34 +149,16 @@ class Folder(g.Builder):
             known = self._fold(kind, cast("Sequence[Known]", operands), element, attrs)
             if known is not None and known.is_nameable:
                 return [known]
-        held: set[type] = set()
         for value in attrs.values():
             entries = value if isinstance(value, _LISTS) else (value,)
-            held.update(map(type, entries))
-            if Expr in held:
+            if Expr in map(type, entries):
                 supported(all(map(is_nameable, entries)), "needs a size that only the data decides")
         values = self._values([self.value(x) if type(x) is Known else x for x in operands])
-        if held <= _SPELT:
-            results = self.insert(self._repeated(kind, values, element, attrs))
-        else:
-            results = self.insert(kind.make(values, attrs, element=element))
+        results = self.insert(kind.make(values, attrs, element=element))
         if known is None or any(map(_is_unwieldy, known.array.flat)):
             return results
         known.value = results[0]  # a later op may pick out the elements that can be named
         return [known]
-
-    def _repeated(
-        self, kind: type[g.Op], values: Sequence[g.Value], element: object, attrs: dict[str, object]
-    ) -> g.Op:
-        """A model repeats its layers, so each form of an op is checked and typed once."""
-        key = kind, element, repr(attrs), *[id(x.type) for x in values]
-        if form := self._forms.get(key):
-            return kind.create(operands=values, properties=form[0], result_types=form[1])
-        op = kind.make(values, attrs, element=element)
-        types = op.output_types
-        if all(known.is_static or all(map(is_nameable, known.dims)) for known in types):
-            self._forms[key] = dict(op.properties), types, [x.type for x in values]
-        return op
 
     def enter(self, layer: str | None) -> None:
         """Name the ops that follow. The location waits for the first, since most nodes fold."""

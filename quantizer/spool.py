@@ -12,11 +12,11 @@ from ..errors import NpucError
 
 T = TypeVar("T")
 _IN_MEMORY = 2**20
-"""A tape of up to so many bytes needs no file, of which a process may open only so many."""
+"""A spool of up to so many bytes needs no file, of which a process may open only so many."""
 
 
-class Tape(Generic[T]):
-    """A sequence in a nameless temporary file, which goes when the tape does."""
+class Spool(Generic[T]):
+    """A sequence in a nameless temporary file, which goes when the spool does."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
