@@ -23,7 +23,7 @@ from .running import Progress, Runner, quietly
 from .samples import Samples, read_samples
 from .spool import Spool
 
-_TAPE_BYTES, _LEAST_SAMPLES, _MOST_SAMPLES = 2**29, 16, 1024
+_SPOOL_BYTES, _LEAST_SAMPLES, _MOST_SAMPLES = 2**29, 16, 1024
 """Fitting takes an even spread of the samples: as many as keep its largest tensor to this size."""
 _ROWS_A_TERM, _LEAST_ROWS, _MOST_ROWS = 64, 2**12, 2**15
 """About how many of a layer's windows or rows it is fitted to, over all samples."""
@@ -65,7 +65,7 @@ class _Abreast:
         self.runner, self.grids = runner, Grids(runner.function.body.block)
         trace = runner.trace(next(iter(samples)))
         largest = max((getattr(x, "nbytes", 1) for _, x in trace), default=1)
-        most = min(max(_TAPE_BYTES // max(2 * largest, 1), _LEAST_SAMPLES), _MOST_SAMPLES)
+        most = min(max(_SPOOL_BYTES // max(2 * largest, 1), _LEAST_SAMPLES), _MOST_SAMPLES)
         chosen = set(np.linspace(0, len(samples) - 1, min(most, len(samples))).round().tolist())
         self.spools = {x: Spool[Pair]() for x in runner.inputs}
         self.sized = list[dict[Op, Op]]()

@@ -12,7 +12,7 @@ from npuc.quantizer import notes
 from npuc.quantizer.apply import ApplyRanges
 from npuc.quantizer.noise import left_float
 from npuc.quantizer.running import Runner
-from onnx_models import oracle
+from onnx_models import build, load, oracle
 from xdsl.context import Context
 
 IMAGE, TOKENS = (1, 4, 8, 8), (1, 6, 8)
@@ -194,6 +194,19 @@ def test_a_grid_sample_keeps_its_positions(tmp_path):
 def test_rounding_to_bfloat16_gives_way():
     model = module_of(lambda b, x: b(g.Sin, b(g.RoundBfloat16, b(g.Tanh, x))), x=[9])
     assert not left_float(npuc.quantize(model, samples_of({"x": [9]}, 4, 0)))
+
+
+def test_a_model_of_one_constant_stays_as_it_is():
+    small = npuc.quantize(module_of(lambda b: b.constant(weights(8))), [{}])
+    np.testing.assert_array_equal(npuc.evaluate(small, {})["y0"], weights(8))
+
+
+def test_bfloat16_inside_a_model_is_no_obstacle(tmp_path):
+    nodes = "n = Cast<to = 16>(x) f = Cast<to = 1>(n) y = MatMul(f, w)"
+    text = f"(float[4, 8] x) => (float[4, 3] y, bfloat16[4, 8] n) {{ {nodes} }}"
+    model, sample = load(build(text, 20, w=weights(8, 3)), tmp_path), {"x": weights(4, 8, seed=1)}
+    want, got = (npuc.evaluate(m, sample)["y"] for m in (model, npuc.quantize(model, [sample])))
+    assert 0 < np.abs(want - got).max() < 0.05 * np.abs(want).max()
 
 
 def test_small_tensors_need_no_files(monkeypatch):

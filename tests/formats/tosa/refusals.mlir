@@ -62,3 +62,11 @@ func.func @endless(%x: tensor<2xf32>) -> tensor<2xf32> {
   } : tensor<2xf32>
   return %y : tensor<2xf32>
 }
+
+// -----
+
+func.func @only_padding(%x: tensor<1x1x1x1xf32>, %w: tensor<1x1x1x1xf32>) -> tensor<1x1x1x1xf32> {
+  // expected-error @+1 {{its windows lie wholly in the padding}}
+  %y = graph.conv %x, %w {strides = [4, 4], pads = [2, 2, 0, 0]} : tensor<1x1x1x1xf32>
+  return %y : tensor<1x1x1x1xf32>
+}
