@@ -148,9 +148,9 @@ def assert_exact(program, model, inputs):
         np.testing.assert_array_equal(found[name], array, strict=True, err_msg=name)
 
 
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("seed", seeds(10))
-def test_kernels_keep_every_bit(seed):
-    target = (*TARGETS, *TARGETS[1:])[seed % 5]
+def test_kernels_keep_every_bit(seed, target):
     model, inputs = Layers(seed).model()
     program = built(model, target)
     assert "c.kernel = " in npuc.to_text(program)
@@ -181,7 +181,8 @@ def test_the_longest_kernels_assemble_and_the_longest_sums_fit(target):
     assert_exact(program, model, inputs)
 
 
-@pytest.mark.parametrize(("target", "flags"), [("cortex-m4", "-Os -flto"), ("cortex-m55", "-O0")])
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+@pytest.mark.parametrize("flags", ["-O0", "-Os -flto -std=gnu17"])
 def test_kernels_build_under_a_firmwares_own_flags(target, flags):
     model, inputs = Layers(100).model()
     assert_exact(built(model, target, flags=flags.split()), model, inputs)

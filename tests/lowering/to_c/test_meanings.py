@@ -43,7 +43,7 @@ def check(body, target="cpu", **inputs):
     return program
 
 
-@pytest.mark.parametrize("dtype", ["f4", "i1", "u2", "i4", "i8", "?"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "?"])
 def test_elementwise_ops_on_extreme_values(dtype):
     def every_op(b, x, y, nonzero):
         for kind in sorted(elements.MEANINGS.keys() - PARAMETRIC, key=lambda kind: kind.name):

@@ -63,7 +63,7 @@ def integer_network(seed):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(5))
 def test_integer_networks_match_litert_bit_for_bit(seed, target, tmp_path):
     m = integer_network(seed)
     (inputs, wanted), model = m.reference(), npuc.load(m.save(tmp_path))
@@ -73,14 +73,14 @@ def test_integer_networks_match_litert_bit_for_bit(seed, target, tmp_path):
     assert program.stats.sram_bytes <= program.target.sram
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_networks_of_views_and_elementwise_ops_match_litert(seed, tmp_path):
     m = random_tflite_network(seed)
     (inputs, wanted), model = m.reference(), npuc.load(m.save(tmp_path))
     assert_same(built(model, TARGETS[seed % 3], pick(m, 16, None)).run(inputs), wanted)
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_float_networks_match_the_graph(seed):
     model, inputs = random_network(seed)
     rng = np.random.default_rng(seed)
@@ -98,7 +98,7 @@ def test_chains_through_views_match_the_graph(seed):
     assert_close(program.run(inputs), npuc.evaluate(model, inputs))
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_branches_loops_and_state_match_the_graph_over_several_runs(seed):
     maker = RandomControl(seed)
     model = maker.model()
