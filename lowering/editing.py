@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 
 def replace_values(replacements: Mapping[SSAValue, SSAValue]) -> None:
@@ -15,13 +15,3 @@ def replace_values(replacements: Mapping[SSAValue, SSAValue]) -> None:
     for old, new in replacements.items():
         if new.name_hint is None:
             new.name_hint = old.name_hint
-
-
-def discard(ops: Iterable[Operation]) -> None:
-    """Erase ops, each after its readers. xDSL would make a stand-in for each result."""
-    for op in ops:
-        if op.parent is not None:
-            op.parent.detach_op(op)
-        op.drop_all_references()
-        for result in op.results:
-            assert result.first_use is None

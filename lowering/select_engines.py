@@ -11,9 +11,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ..dialects import graph as g
 from ..dialects import loop, npu
 from ..passes.base import Pass
+from ..passes.dead import discard
 from ..passes.options import Options
 from ..passes.walking import rewrite_ops
-from .editing import discard
 
 _COUNTERPARTS: dict[type[Operation], type[loop.LoopOp]] = {
     loop.Array: npu.Dram,

@@ -23,10 +23,14 @@ def is_dead(op: Operation) -> bool:
     return (isinstance(op, g.Op) and op.is_pure) or would_be_trivially_dead(op)
 
 
-def _erase_unread(op: Operation) -> None:
-    """`erase` takes twice as long, to make a stand-in for each result, which nothing would read."""
-    op.detach()
-    op.drop_all_references()
+def discard(ops: Iterable[Operation]) -> None:
+    """Erase ops, each after its readers. `erase` spends half its time on stand-ins for results."""
+    for op in ops:
+        if op.parent is not None:
+            op.parent.detach_op(op)
+        op.drop_all_references()
+        for result in op.results:
+            assert result.first_use is None
 
 
 def erase_dead(suspects: Iterable[Operation | Block], rewriter: PatternRewriter) -> list[Operation]:
@@ -37,7 +41,7 @@ def erase_dead(suspects: Iterable[Operation | Block], rewriter: PatternRewriter)
         if op.parent is not None and type(op) is not Block and is_dead(op):
             operands = tuple(iter(op.operands))
             rewriter.handle_operation_removal(op)
-            _erase_unread(op)
+            discard([op])
             erased.append(op)
             for value in operands:
                 waiting.append(value.owner)
@@ -59,5 +63,5 @@ def free_weights(op: Operation) -> None:
 def remove_dead(block: Block) -> None:
     for op in reversed(ops_of(block)):
         if is_dead(op):
-            _erase_unread(op)
+            discard([op])
             free_weights(op)

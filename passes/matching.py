@@ -10,7 +10,6 @@ from xdsl.ir import Operation
 
 from ..dialects import graph as g
 from ..dialects.graph import Array, Op, Value
-from ..dialects.symbolic import Expr
 from .rule import Rewriter, is_private
 
 FEW = 16
@@ -50,12 +49,6 @@ def maker(value: Value) -> Op:
     """The op behind a value that a rule has built or matched."""
     assert isinstance(value.owner, Op)
     return value.owner
-
-
-def names_sizes(op: Op) -> bool:
-    """Whether an attribute holds a dynamic size."""
-    values = (v for a in op.attrs.values() for v in (a if isinstance(a, tuple) else (a,)))
-    return Expr in map(type, values)
 
 
 def either_order(op: Op) -> Iterator[tuple[Value, Value]]:

@@ -6,8 +6,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import graph as g
 from ..dialects.graph.constants import INLINE_ELEMENTS
-from ..dialects.module import functions
-from .walking import ops_of
+from ..dialects.graph.order import axis_order
+from .walking import all_blocks, ops_of
 
 
 def note_orders(module: ModuleOp) -> None:
@@ -15,12 +15,9 @@ def note_orders(module: ModuleOp) -> None:
 
     It reads only the IR, so that it decides the same whether or not the module was saved.
     """
-    blocks = [function.body.block for function in functions(module)]
-    for op in (op for block in blocks for op in ops_of(block)):
-        if isinstance(op, g.Control):
-            blocks += op.blocks
-        elif isinstance(op, g.Constant) and not op.array.flags.c_contiguous:
+    for op in (op for block in all_blocks(module) for op in ops_of(block)):
+        if isinstance(op, g.Constant) and not op.array.flags.c_contiguous:
             array = op.array
             if array.size > INLINE_ELEMENTS and all(array.strides):
-                order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+                order = axis_order(array.strides)
                 op.order = () if order == sorted(order) else tuple(order)

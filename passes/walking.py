@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
 from ..dialects import graph as g
+from ..dialects.module import functions
 
 
 def ops_of(block: Block) -> list[Operation]:
@@ -27,6 +29,11 @@ def blocks_from(block: Block) -> Iterator[Block]:
         if isinstance(op, g.Control):
             for inner in op.blocks:
                 yield from blocks_from(inner)
+
+
+def all_blocks(module: ModuleOp) -> Iterator[Block]:
+    for function in functions(module):
+        yield from blocks_from(function.body.block)
 
 
 class _Escape(BaseException):

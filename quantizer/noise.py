@@ -49,11 +49,11 @@ def compare(
     exact: ModuleOp, rounded: ModuleOp, samples: Samples, progress: Progress
 ) -> tuple[dict[str, float], dict[str, float]]:
     """The decibels of each float output, and the agreement of each other."""
-    models = [(model, run_opaque(model)) for model in (exact, rounded)]
+    models = [(Signature(model), entry(model), run_opaque(model)) for model in (exact, rounded)]
     sums: dict[tuple[str, bool], Array] = {}
     for index, sample in enumerate(samples):
         progress("measuring the noise", index / len(samples))
-        wants, gots = (Signature(m).named(interpret(entry(m), sample, host)) for m, host in models)
+        wants, gots = (signature.named(interpret(f, sample, host)) for signature, f, host in models)
         for name, want in wants.items():
             if isinstance(want, np.ndarray):
                 key = name, want.dtype.kind == "f"

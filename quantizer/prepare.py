@@ -128,10 +128,9 @@ def _rewritten(op: Op, b: Inserter) -> Value | None:
             return _power(b, op.x, power.item()) if power.ndim <= op.x.type.rank else None
         case g.ReduceSum() if op.x.type.dtype == op.result.type.dtype:
             count = product(op.x.type.dims[axis] for axis in op.axes)
-            is_counted = isinstance(count, int) and 0 < count <= float(
-                np.finfo(op.x.type.dtype).max
-            )
-            return b(g.Mul, b(g.ReduceMean, op.x, **op.attrs), count) if is_counted else None
+            if not isinstance(count, int) or not 0 < count <= float(np.finfo(op.x.type.dtype).max):
+                return None
+            return b(g.Mul, b(g.ReduceMean, op.x, **op.attrs), count)
         case g.BatchNorm():
             return _affine(op, b)
         case g.Add():

@@ -32,10 +32,10 @@ def checked(module: ModuleOp, samples: object) -> Samples:
         kind = type(samples).__name__
         raise NpucError(f"the samples must be an iterable of input dicts, not one {kind}")
     function, host, spool = entry(module), run_opaque(module), Samples()
-    count, state = len(variables(function)), Sample()
+    signature, count, state = Signature(module), len(variables(function)), Sample()
     for index, inputs in enumerate(samples):
         try:
-            sample = Signature(module).ordered(inputs)
+            sample = signature.ordered(inputs)
             for name, array in zip(input_names(function), sample, strict=True):
                 _check_values(name, array)
         except NpucError as error:

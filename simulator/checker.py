@@ -14,8 +14,8 @@ from xdsl.ir import Operation
 
 from ..dialects import loop
 from ..dialects.graph import Array
+from ..dialects.graph.order import dense_strides
 from ..dialects.module import located
-from ..passes.analysis.mosaic import dense_strides
 from .memory import Memory, address, copy_bytes, end_address, layout
 from .trace import Executions, Touch, continuing
 

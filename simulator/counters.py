@@ -140,9 +140,8 @@ def _count(turns: Turns, target: Target) -> Counted:
                 counted.note_traffic(source, nbytes := boxes.points * itemsize)
                 counted.streaming += cost.gather_cycles(target, body, nbytes)
             elif _is_outside(source):
-                nbytes = (
-                    turns.read(access, source.type.static_shape).points * source.type.dtype.itemsize
-                )
+                points = turns.read(access, source.type.static_shape).points
+                nbytes = points * source.type.dtype.itemsize
                 counted.note_traffic(source, nbytes)
                 counted.streaming += cost.bus_cycles(target, nbytes)
         return counted

@@ -237,7 +237,8 @@ class _BodyCompiler:
         if not _takes_out(function) or y is self.body.result or not y.type.rank:
             return function
         alike = [k for k, x in enumerate(op.inputs) if x.type == y.type]
-        for k, x in zip(alike, map(op.inputs.__getitem__, alike), strict=True):
+        for k in alike:
+            x = op.inputs[k]
             if x in self.fresh and x.has_one_use() and self.held[x] == self.held[y]:
                 return partial(_over, function, k)
         return partial(_beside, function, alike[0]) if alike else function

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..dialects import graph as g
 from ..dialects import loop, npu
 from ..dialects.graph import Array
+from ..dialects.graph.order import axis_order
 from ..dialects.module import located
 
 if TYPE_CHECKING:
@@ -39,9 +40,13 @@ def layout(value: loop.Memory) -> tuple[int, Sequence[int], Sequence[int]]:
     return value.type.offset, value.type.held, value.type.strides
 
 
+def in_whole_lines(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE
+
+
 def scratch_bytes(types: Sequence[loop.BufferType]) -> int:
     """For the whole tensors of which these buffers hold parts, each on its own cache lines."""
-    return sum(-(-held.tensor.nbytes // CACHE_LINE) * CACHE_LINE for held in types)
+    return sum(in_whole_lines(held.tensor.nbytes) for held in types)
 
 
 class Memory:
@@ -82,12 +87,12 @@ class Memory:
             self._scratch = aligned_bytes(2 * needed)  # pages cost nothing until they are touched
         arrays, start = list[Array](), 0
         for held in types:
-            order = sorted(range(held.rank), key=lambda axis: -held.strides[axis])
+            order = axis_order(held.strides)
             shape = [held.static_shape[axis] for axis in order]
             arrays.append(
                 np.ndarray(shape, held.dtype, self._scratch, start).transpose(np.argsort(order))
             )
-            start += scratch_bytes([held])
+            start += in_whole_lines(held.tensor.nbytes)
         return arrays
 
     def over(self, data: Array, value: loop.Memory, copy: int) -> Array:

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..dialects.graph.order import axis_order
 from ..dialects.graph.tape import Tape
 from ..dialects.graph.types import Array, DType
-from .memory import CACHE_LINE, aligned_bytes
+from .memory import aligned_bytes, in_whole_lines
 
 Step = Callable[[], Any]
 _LEAST_BYTES = 2**24
@@ -27,13 +28,13 @@ class Recorder(Tape):
 
     def empty(self, shape: Sequence[int], dtype: DType) -> Array:
         start = self._used
-        self._used += -(-math.prod(shape) * dtype.itemsize // CACHE_LINE) * CACHE_LINE
+        self._used += in_whole_lines(math.prod(shape) * dtype.itemsize)
         if self._used > len(self._bytes):  # pages cost nothing until they are touched
             self._bytes = aligned_bytes(max(2 * self._used, _LEAST_BYTES))
         return np.ndarray(shape, dtype, self._bytes, start)
 
     def like(self, x: Array, dtype: DType | None = None) -> Array:
-        order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+        order = axis_order(x.strides)
         array = self.empty([x.shape[axis] for axis in order], x.dtype if dtype is None else dtype)
         return array.transpose([order.index(axis) for axis in range(x.ndim)])
 

@@ -27,7 +27,7 @@ from ..fields import (
     require,
     take_discardable,
 )
-from ..symbolic import Dims, is_anonymous
+from ..symbolic import Dims, Expr, is_anonymous
 from .access import Access, Box
 from .traits import (
     Canonicalized,
@@ -334,6 +334,12 @@ class Op(FieldOp):
         else:
             self.properties[_PREDICATED] = UnitAttr()
             self.operands = (*self.inputs, value)
+
+    @property
+    def names_sizes(self) -> bool:
+        """Whether an attribute holds a dynamic size."""
+        values = (v for a in self.attrs.values() for v in (a if isinstance(a, tuple) else (a,)))
+        return Expr in map(type, values)
 
     @property
     def is_quantized(self) -> bool:

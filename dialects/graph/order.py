@@ -22,6 +22,11 @@ def dense_strides(
     return tuple(strides)
 
 
+def axis_order(strides: Sequence[int]) -> list[int]:
+    """The axes of a tensor that has these strides, outermost first."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+
+
 def is_row_major(shape: Sequence[int], strides: Sequence[int]) -> bool:
     axes = zip(shape, strides, dense_strides(shape), strict=True)
     return all(size <= 1 or found == wanted for size, found, wanted in axes)

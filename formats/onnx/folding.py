@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from ...dialects import graph as g
-from ...dialects.symbolic import Expr, anonymous
+from ...dialects.symbolic import anonymous
 from ...errors import NpucError
 from ..evaluator import Evaluator
 from .arithmetic import SMALL, Known, Operand
@@ -94,6 +94,5 @@ class OpaqueFolder:
 def _is_computable(op: g.Op) -> bool:
     if not op.is_pure or op.is_quantized:
         return False
-    entries = [e for v in op.attrs.values() for e in (v if isinstance(v, tuple) else (v,))]
     is_small = op.result.type.is_static and math.prod(op.result.type.static_shape) <= _MOST_ELEMENTS
-    return is_small and not any(isinstance(entry, Expr) for entry in entries)
+    return is_small and not op.names_sizes

@@ -10,7 +10,7 @@ from ...dialects import graph as g
 from ...errors import NpucError
 from .functions import adopt_opsets, called
 from .header import Header
-from .protos import STANDARD, WITH_GRAPHS, domain_of, nested_nodes, pb, without
+from .protos import STANDARD, domain_of, is_flat_standard, nested_nodes, pb, without
 
 _IR_VERSIONS = {10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13, 28: 14}
 """The opsets that came with a new version of the file format."""
@@ -48,10 +48,10 @@ def set_opsets(header: Header, opset: int) -> None:
                 entry.version = opset
     declared, used = set(map(domain_of, model.opset_import)), set[str]()
     for node in model.graph.node:
-        if node.op_type in WITH_GRAPHS or node.domain:
-            used.update(map(domain_of, nested_nodes(node)))
-        else:
+        if is_flat_standard(node):
             used.add("")
+        else:
+            used.update(map(domain_of, nested_nodes(node)))
     for domain in sorted(used - declared):
         model.opset_import.add(domain=domain, version=1 if domain else opset)
     if is_changed or not model.ir_version:

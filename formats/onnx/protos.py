@@ -27,8 +27,6 @@ else:
 
 OPSETS = range(7, 30)
 STANDARD = ("", "ai.onnx")
-WITH_GRAPHS = ("If", "Loop", "Scan", "SequenceMap")
-"""The standard ops that have a graph among their attributes."""
 BFLOAT16 = pb.TensorProto.BFLOAT16
 DTYPES: dict[int, DType] = {
     pb.TensorProto.FLOAT: np.dtype(np.float32),
@@ -125,6 +123,11 @@ def has_subgraphs(node: pb.NodeProto) -> bool:
     return next(subgraphs(node), None) is not None
 
 
+def is_flat_standard(node: pb.NodeProto) -> bool:
+    """A standard op that takes no graph. Its name says so sooner than its attributes would."""
+    return not node.domain and node.op_type not in ("If", "Loop", "Scan", "SequenceMap")
+
+
 def nested_nodes(node: pb.NodeProto) -> Iterator[pb.NodeProto]:
     """A node and all those inside it. Protobuf bounds the depth."""
     yield node
@@ -137,10 +140,10 @@ def node_kinds(holder: pb.GraphProto | pb.FunctionProto) -> list[str]:
     """The kind of each node, at any depth."""
     kinds: list[str] = []
     for node in holder.node:
-        if (kind := node.op_type) in WITH_GRAPHS or node.domain:
-            kinds += map(kind_of, nested_nodes(node))
+        if is_flat_standard(node):
+            kinds.append(node.op_type)
         else:
-            kinds.append(kind)
+            kinds += map(kind_of, nested_nodes(node))
     return kinds
 
 

@@ -136,9 +136,7 @@ class ModelFile:
             listed = np.array(getattr(tensor, field), wide)
             data = listed.astype(np.uint16 if dtype == np.float16 else dtype).tobytes()
         count = math.prod(shape)
-        is_shape = (not shape or min(shape) >= 0) and (
-            count or math.prod(filter(None, shape))
-        ) < 2**56
+        is_shape = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**56
         if not is_shape or len(data) != count * dtype.itemsize:
             raise NpucError(
                 f"tensor '{tensor.name}' claims to be {dtype}{shape}, but holds {len(data)} bytes"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from ...errors import NpucError
-from .protos import WITH_GRAPHS, nested_nodes, pb, subgraphs
+from .protos import is_flat_standard, nested_nodes, pb, subgraphs
 
 
 class UniqueNames:
@@ -33,7 +33,7 @@ def _defined(graph: pb.GraphProto) -> Iterator[str]:
 def names_read(node: pb.NodeProto) -> list[str]:
     """A node's inputs, and the outer values that the graphs inside it capture."""
     names = dict.fromkeys(node.input[:])
-    if node.op_type in WITH_GRAPHS or node.domain:
+    if not is_flat_standard(node):
         for graph in subgraphs(node):
             local = set(_defined(graph))
             inner = [name for other in graph.node for name in names_read(other)]

@@ -172,7 +172,7 @@ class VettedNode:
         return np.random.RandomState(int(seed) % 2**32 if isinstance(seed, int | float) else None)
 
     def natively(self, *operands: Array | None) -> tuple[Array, ...]:
-        """VettedGraph ops lack the rare element types: those are moved as integers, or widened."""
+        """Graph ops lack the rare element types: those are moved as integers, or widened."""
         given = dict(enumerate(operands))
         places = range(len(operands))[self.entry.moves or slice(0)]
         moved = {index: x for index in places if (x := operands[index]) is not None}
@@ -223,9 +223,8 @@ class VettedNode:
         if types not in self.definitions:
             model = self.defined_model(messages)
             vocabulary = Vocabulary(model, self.vocabulary.natively, self.vocabulary.extra)
-            self.definitions = {
-                types: VettedGraph(model.graph, vocabulary)
-            }  # the latest, since a past grows
+            # Only the latest is kept, since a past grows.
+            self.definitions = {types: VettedGraph(model.graph, vocabulary)}
         return self.definitions[types]
 
     def _typed(self, results: Sequence[object], operands: Sequence[Data]) -> list[Data]:

@@ -12,9 +12,9 @@ from ...dialects import loop
 from ...dialects.locations import located
 from ...dialects.module import functions
 from ...passes.base import Pass
+from ...passes.dead import discard
 from ...passes.options import Options
 from ...targets.machine import recorded_target
-from ..editing import discard
 from ..reading.boundary import sequenced
 from ..reading.network import runs_on_host
 from .control import ControlBufferizer

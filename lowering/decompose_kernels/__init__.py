@@ -13,12 +13,11 @@ from ...dialects.graph import Value
 from ...dialects.locations import set_hint
 from ...dialects.module import functions
 from ...passes.base import Pass
-from ...passes.dead import remove_dead
+from ...passes.dead import discard, remove_dead
 from ...passes.options import Options
 from ...passes.specialize import require_sizes
 from ...passes.sweeper import Sweeper
 from ...targets.machine import Target, load_target, record_target, recorded_target
-from ..editing import discard
 from ..expand_recurrent import expand_recurrent
 from .conversions import converts_on_bits
 from .patterns import DecomposeKernel, ReturnPlain, is_encoded, stored_type

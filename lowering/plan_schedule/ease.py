@@ -28,9 +28,8 @@ class Ease:
 
     def _comes_near(self, step: int) -> bool:
         space = self._space
-        if (
-            room := self._budget - space.tensors.pressure[step]
-        ) < 0 or not space.tensors.may_stay_whole(step):
+        room = self._budget - space.tensors.pressure[step]
+        if room < 0 or not space.tensors.may_stay_whole(step):
             return False
         kinds = space.plain(step)
         run = kinds[0].run

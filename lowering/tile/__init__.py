@@ -13,10 +13,10 @@ from ...dialects import loop
 from ...dialects.locations import located
 from ...dialects.module import functions
 from ...passes.base import Pass
-from ...passes.dead import is_dead
+from ...passes.dead import discard, is_dead
 from ...passes.options import Options
 from ...targets.machine import Target, recorded_target
-from ..editing import discard, replace_values
+from ..editing import replace_values
 from ..nests.common import CannotNest
 from ..reading.boundary import npu_blocks
 from .builder import NestBuilder

@@ -11,8 +11,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import graph as g
 from ...dialects import loop
 from ...dialects.locations import located
+from ...passes.dead import discard
 from ...targets.machine import Target
-from ..editing import discard, replace_values
+from ..editing import replace_values
 from ..nests.common import Residence
 from ..nests.lives import TensorLives
 from ..reading.network import Network

@@ -12,8 +12,8 @@ from xdsl.ir import Block
 from ...dialects import graph as g
 from ...dialects import loop
 from ...dialects.graph import Value, Window
+from ...dialects.graph.order import dense_strides
 from ...dialects.locations import located
-from ...passes.analysis.mosaic import dense_strides
 from . import anchors, elements, traced
 from .code import Code, Scalar
 from .indices import Condition, Index, Range
@@ -135,7 +135,7 @@ class ScalarBody:
         if not isinstance(op, g.Op):
             return self._places[value].load(point)
         if array is not None:
-            strides = dense_strides(array.shape, range(array.ndim))
+            strides = dense_strides(array.shape)
             offset = sum((x * stride for x, stride in zip(point, strides, strict=True)), 0)
             return b.load(b.table(array, "data"), offset)
         if reason := why_not_in_c(op):

@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 from ...dialects import graph as g
 from ...dialects import loop
 from ...dialects.graph import Access, Array
+from ...dialects.graph.order import axis_order
 from .code import Code, Scalar, pointer_to
 from .indices import Index, Range
 
@@ -140,7 +141,7 @@ class Place:
     @property
     def order(self) -> list[int]:
         """Its axes as they lie, outermost first."""
-        return sorted(range(self.type.rank), key=lambda axis: -abs(self.strides[axis]))
+        return axis_order(self.strides)
 
 
 class Followed:

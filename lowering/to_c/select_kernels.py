@@ -12,10 +12,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import graph as g
 from ...dialects import loop
+from ...dialects.graph.order import dense_strides
 from ...dialects.module import functions
 from ...dialects.properties import as_attribute
 from ...errors import NpucError
-from ...passes.analysis.mosaic import dense_strides
 from ...passes.base import Pass
 from ...passes.options import Options
 from ...targets.cpu import KernelChoice, scratch_bytes

@@ -12,12 +12,11 @@ from xdsl.ir import Block
 from ...dialects import graph as g
 from ...dialects.graph import Op
 from ...dialects.locations import absorb
-from ...dialects.module import functions
 from ...errors import NpucError, unknown
 from ..base import Pass, listed
 from ..dead import remove_dead
 from ..options import Options, Remarker
-from ..walking import blocks_from, ops_of
+from ..walking import all_blocks, ops_of
 from .kernel import Fusion, FusionPattern
 from .patterns import (
     FuseAnchor,
@@ -92,9 +91,7 @@ class OperatorFusion(Pass):
             if name not in known:
                 raise unknown("fusion pattern", name, known)
         chosen, changed = {*_ALWAYS, *map(known.get, names)}, False
-        for block in (
-            x for function in functions(module) for x in blocks_from(function.body.block)
-        ):
+        for block in all_blocks(module):
             fusion = _ForTarget(block, options.remark, allowed)
             remove_dead(block)
             for sweep in (_GROWING, *_FINISHING):

@@ -12,7 +12,7 @@ from ...dialects import graph as g
 from ...dialects.symbolic import Dim, is_anonymous, minimum
 from ...errors import NpucError
 from ..dead import remove_dead
-from ..matching import all_of, names_sizes
+from ..matching import all_of
 from ..regions import inline, keep_yields, move_out, opened, rebuilt, same_constant, with_others
 from ..rule import Outcome, Rewriter, rule
 
@@ -68,7 +68,7 @@ def _is_cheap(op: g.Op) -> bool:
     """Whether an op can be computed in each of many turns at compile time."""
     sizes = [known.size if isinstance(known, g.Tensor) else None for known in op.result_types]
     is_small = all(isinstance(size, int) and size <= TRIED_ELEMENTS for size in sizes)
-    return is_small and op.is_pure and not op.regions and not names_sizes(op)
+    return is_small and op.is_pure and not op.regions and not op.names_sizes
 
 
 def _run_ahead(op: g.Loop, b: Rewriter, wanted: Sequence[int]) -> list[list[g.Array]] | None:

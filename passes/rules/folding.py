@@ -10,7 +10,7 @@ import numpy as np
 
 from ...dialects import graph as g
 from ...errors import NpucError
-from ..matching import all_of, maker, names_sizes, private
+from ..matching import all_of, maker, private
 from ..rewriter import COPY_BYTES, stored_bytes
 from ..rule import Outcome, Rewriter, is_elementwise, is_not_constant, rule
 
@@ -25,7 +25,7 @@ _SPLATS = (g.Constant, g.Expand)
 
 def _is_static(op: g.Op) -> bool:
     """Whether no dynamic dimension decides anything about the op."""
-    return all(t.is_static for t in op.output_types) and not names_sizes(op)
+    return all(t.is_static for t in op.output_types) and not op.names_sizes
 
 
 def splat(b: Rewriter, element: g.Array | float, like: g.Tensor) -> g.Value:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from ....dialects import graph as g
 from ....dialects.fields import integer, integers, require
 from ....dialects.graph import Builder, Value
+from ....dialects.graph.order import dense_strides
 from ....dialects.graph.reductions import highest, lowest
-from ....passes.analysis.mosaic import dense_strides
 from ..layout import with_size
 from ..patterns.windows import is_plain_pool, overhangs
 from ..storage import I8, I32
@@ -66,7 +66,7 @@ def _from_the_start(b: Builder, indices: Value, sizes: ArrayLike) -> Value:
 
 def _gather_elements(op: g.GatherElements, b: Builder, x: Value, indices: Value) -> Value:
     shape, grid = x.type.static_shape, np.indices(indices.type.static_shape, I32, sparse=True)
-    strides = dense_strides(shape, range(len(shape)))
+    strides = dense_strides(shape)
     places = b(g.Mul, _from_the_start(b, indices, shape[op.axis]), strides[op.axis])
     for axis, stride in enumerate(strides):
         if axis != op.axis and grid[axis].size > 1:
